@@ -28,7 +28,7 @@ def pytest_configure(config):
         os.environ["ISOWARP_DATABASE_URL"] = url
     os.environ.update(ISOWARP_DATA=folder.name, ISOWARP_WARM_UP="0", DJANGO_SETTINGS_MODULE="isowarp_platform.settings")
     # The commands and servers that tests start have data folders of their own, but need not compile everything again.
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{folder.name}/compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{folder.name}/compiled")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     configure()
     os.environ.pop("ISOWARP_DATABASE_URL", None)

@@ -5,10 +5,12 @@ from typing import Any
 
 from csp.constants import SELF
 from csp.decorators import csp_update
+from django.apps import apps
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver
+from django.utils.module_loading import module_has_submodule
 from django.views.decorators.cache import never_cache
 from ninja import NinjaAPI, Swagger
 from ninja.errors import ValidationError
@@ -17,19 +19,9 @@ from ninja.security import HttpBearer, SessionAuth
 
 from isowarp import __version__
 from isowarp.errors import InputError
-from isowarp_platform.accounts import api as accounts
 from isowarp_platform.accounts.models import User
 from isowarp_platform.accounts.selectors import user_for_token
-from isowarp_platform.audit import api as audit
-from isowarp_platform.derivations import api as derivations
 from isowarp_platform.entity import StaleError
-from isowarp_platform.jobs import api as jobs
-from isowarp_platform.network import api as network
-from isowarp_platform.patients import api as patients
-from isowarp_platform.radiotherapy import api as radiotherapy
-from isowarp_platform.registrations import api as registrations
-from isowarp_platform.results import api as results
-from isowarp_platform.reviews import api as reviews
 
 
 class BearerToken(HttpBearer):
@@ -76,8 +68,9 @@ api = Api(
     docs_decorator=csp_update({"img-src": [SELF, "data:"]}),  # Swagger UI's icons
     docs=Swagger(settings={"validatorUrl": None}),
 )
-for app in (accounts, patients, jobs, radiotherapy, registrations, derivations, results, reviews, network, audit):
-    api.add_router("", app.router)
+for app in apps.get_app_configs():
+    if app.name.startswith("isowarp_platform.") and module_has_submodule(app.module, "api"):
+        api.add_router("", f"{app.name}.api.router")
 
 
 @api.exception_handler(InputError)

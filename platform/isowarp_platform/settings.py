@@ -38,6 +38,15 @@ INSTALLED_APPS = [
     "isowarp_platform.derivations",
     "isowarp_platform.reviews",
     "isowarp_platform.network",
+    "isowarp_platform.tolerances",
+    "isowarp_platform.calibrations",
+    "isowarp_platform.protocols",
+    "isowarp_platform.notices",
+    "isowarp_platform.history",
+    "isowarp_platform.atlases",
+    "isowarp_platform.learning",
+    "isowarp_platform.motion",
+    "isowarp_platform.xrays",
     "isowarp_web",
 ]
 MIDDLEWARE = [

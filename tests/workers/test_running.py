@@ -15,7 +15,7 @@ def run_with(site, tmp_path, monkeypatch):
 
     def run(task):
         job = queued_registration(site, tmp_path).job
-        monkeypatch.setitem(running.TASKS, job.kind, task)
+        monkeypatch.setattr(running.TASKS[job.kind], task)
         running.run_job(job.id)
         job.refresh_from_db()
         assert not Attempt(job).scratch.exists()

@@ -3,28 +3,35 @@
 import logging
 import shutil
 import traceback
-from collections.abc import Callable
 from uuid import UUID
 
+from django.utils.module_loading import import_string
+
 from isowarp.errors import InputError
-from isowarp_platform.jobs.attempts import LEASE, Attempt, AttemptOverError, claim
+from isowarp_platform.jobs.attempts import LEASE, AttemptOverError, claim
 from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.repeating import repeating
-from isowarp_workers.doses import accumulate_doses, measure_histograms
-from isowarp_workers.propagation import propagate_structures
-from isowarp_workers.registration import register_volumes
-from isowarp_workers.sending import send_result
-from isowarp_workers.staging import stage_upload
 
 log = logging.getLogger(__name__)
 
-TASKS: dict[str, Callable[[Attempt], None]] = {
-    JobKind.STAGING: stage_upload,
-    JobKind.REGISTRATION: register_volumes,
-    JobKind.PROPAGATION: propagate_structures,
-    JobKind.ACCUMULATION: accumulate_doses,
-    JobKind.HISTOGRAMS: measure_histograms,
-    JobKind.SENDING: send_result,
+# Named and not imported, so that a worker loads only what its queues need.
+TASKS: dict[str, str] = {
+    JobKind.STAGING: "isowarp_workers.staging.stage_upload",
+    JobKind.REGISTRATION: "isowarp_workers.registration.register_volumes",
+    JobKind.PROPAGATION: "isowarp_workers.propagation.propagate_structures",
+    JobKind.ACCUMULATION: "isowarp_workers.doses.accumulate_doses",
+    JobKind.HISTOGRAMS: "isowarp_workers.doses.measure_histograms",
+    JobKind.SENDING: "isowarp_workers.sending.send_result",
+    JobKind.CALIBRATION: "isowarp_workers.calibration.calibrate",
+    JobKind.ATLAS_IMPORT: "isowarp_workers.atlases.import_atlases",
+    JobKind.ATLAS_REGISTRATION: "isowarp_workers.atlases.register_atlases",
+    JobKind.ATLAS_VALIDATION: "isowarp_workers.atlases.validate_library",
+    JobKind.SEGMENTATION: "isowarp_workers.segmentation.segment_volume",
+    JobKind.TRAINING: "isowarp_workers.training.train_model",
+    JobKind.TRACKING: "isowarp_workers.tracking.track_cine",
+    JobKind.MOTION_MODEL: "isowarp_workers.breathing.model_phases",
+    JobKind.STREAM: "isowarp_workers.streaming.follow_stream",
+    JobKind.LOCATION: "isowarp_workers.location.locate_volume",
 }
 HEARTBEAT_S = LEASE.total_seconds() / 10
 
@@ -36,7 +43,7 @@ def run_job(job_id: UUID) -> None:
     try:
         attempt.scratch.mkdir(parents=True)
         with repeating(attempt.renew_lease, every_s=HEARTBEAT_S):
-            TASKS[attempt.job.kind](attempt)
+            import_string(TASKS[attempt.job.kind])(attempt)
     except AttemptOverError:
         attempt.give_up()
     except InputError as error:

@@ -11,6 +11,16 @@ class JobKind(models.TextChoices):
     ACCUMULATION = "accumulation"
     HISTOGRAMS = "histograms"
     SENDING = "sending"
+    CALIBRATION = "calibration"
+    ATLAS_IMPORT = "atlas_import"
+    ATLAS_REGISTRATION = "atlas_registration"
+    ATLAS_VALIDATION = "atlas_validation"
+    SEGMENTATION = "segmentation"
+    TRAINING = "training"
+    TRACKING = "tracking"
+    MOTION_MODEL = "motion_model"
+    STREAM = "stream"
+    LOCATION = "location"
 
 
 class JobState(models.TextChoices):

@@ -17,55 +17,11 @@ from isowarp_platform.patients.services import open_upload
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.viewing import write_contours
 from isowarp_web.urls import urlpatterns
+from tests.access.rules import ANYONE, MEMBERS, gathered, identifiers
 from tests.support.platform_rt import staged, two_scans
 from tests.support.reviewable import add_queued, finish
 
-MEMBERS = {"uploader", "reviewer", "auditor", "admin"}
-ANYONE = MEMBERS | {"outsider"}
-# The outsider holds every role in another department.
-RULES = {
-    "sign_in": ("get", ANYONE),
-    "sign_out": ("post", ANYONE),
-    "password": ("get", ANYONE),
-    "tokens": ("get", ANYONE),
-    "revoke_token": ("post", {"uploader", "admin"}),
-    "worklist": ("get", ANYONE),
-    "cancel_job": ("post", MEMBERS - {"auditor"}),
-    "retry_job": ("post", MEMBERS - {"auditor"}),
-    "new_upload": ("get", {"uploader", "admin", "outsider"}),
-    "upload": ("get", MEMBERS),
-    "resolve_conflict": ("post", {"uploader", "admin"}),
-    "patients": ("get", ANYONE),
-    "patient": ("get", MEMBERS),
-    "volume": ("get", MEMBERS),
-    "volume_slice": ("get", MEMBERS),
-    "new_registration": ("get", MEMBERS - {"auditor"}),
-    "new_propagation": ("get", MEMBERS - {"auditor"}),
-    "new_accumulation": ("get", MEMBERS - {"auditor"}),
-    "import_reg": ("get", MEMBERS - {"auditor"}),
-    "contours": ("get", MEMBERS),
-    "attach": ("post", {"uploader", "admin"}),
-    "dose": ("get", MEMBERS),
-    "compute_histograms": ("post", MEMBERS - {"auditor"}),
-    "results": ("get", ANYONE),
-    "derivation": ("get", MEMBERS),
-    "result_contours": ("get", MEMBERS),
-    "export": ("post", MEMBERS - {"auditor"}),
-    "send": ("post", MEMBERS - {"auditor"}),
-    "network": ("get", {"admin", "outsider"}),
-    "new_caller": ("get", {"admin", "outsider"}),
-    "caller": ("get", {"admin"}),
-    "remove_caller": ("post", {"admin"}),
-    "new_destination": ("get", {"admin", "outsider"}),
-    "destination": ("get", {"admin"}),
-    "remove_destination": ("post", {"admin"}),
-    "check_destination": ("post", {"admin"}),
-    "plotly_script": ("get", ANYONE),
-    "registration": ("get", MEMBERS),
-    "result_slice": ("get", MEMBERS),
-    "download": ("get", MEMBERS - {"auditor"}),
-    "audit": ("get", {"auditor", "admin", "outsider"}),
-}
+RULES = gathered("PAGE_RULES")
 PAGES = [pattern for pattern in urlpatterns if isinstance(pattern, URLPattern)]
 HANDLER = Client().handler
 SLICE = {"channels": "fixed", "axis": 0, "index": 0}
@@ -75,27 +31,30 @@ SLICE = {"channels": "fixed", "axis": 0, "index": 0}
 def addresses(site, tmp_path, monkeypatch):
     monkeypatch.setattr("isowarp_platform.network.calling.echo", lambda destination: None)
     fixed, moving = two_scans(tmp_path)
-    files = {"structure_set_id": moving.structures(), "dose_id": moving.dose(), "reg_id": fixed.reg(moving)}
+    files = {"structure_set": moving.structures(), "dose": moving.dose(), "reg": fixed.reg(moving)}
     site.upload(fixed.folder, moving.folder, *files.values())
     Patient.objects.update(name="Secret^Name", dicom_id="SECRET-ID")
     patient, registration = Patient.objects.get(), finish(Registration.objects.get())
     write_contours(registration.result.viewer_folder, [])
     node = {"user": site.admin, "department": site.department, "name": "Secret", "ae_title": "SECRET"}
     upload = open_upload(user=site.uploader, department=site.department)
-    ids = {name: staged(path).id for name, path in files.items()} | {
-        "derivation_id": request_propagation(user=None, registration=registration, structures=[moving.structure()]).id,
-        "caller_id": add_caller(**node, address="127.0.0.1").id,
-        "destination_id": add_destination(**node, host="127.0.0.1", port=11112).id,
-        "patient_id": patient.id,
-        "volume_id": registration.fixed_id,
-        "registration_id": registration.id,
-        "result_id": registration.result.id,
+    rows = {name: staged(path) for name, path in files.items()} | {
+        "department": site.department,
+        "derivation": request_propagation(user=None, registration=registration, structures=[moving.structure()]),
+        "caller": add_caller(**node, address="127.0.0.1"),
+        "destination": add_destination(**node, host="127.0.0.1", port=11112),
+        "patient": patient,
+        "volume": registration.fixed,
+        "moving": registration.moving,
+        "registration": registration,
+        "result": registration.result,
         "name": "result.json",
-        "job_id": add_queued(site, patient).job_id,
-        "upload_id": upload.id,
-        "conflict_id": Conflict.objects.create(upload=upload, patient=patient, kind=ConflictKind.TWO_NAMES).id,
-        "token_id": create_token(user=site.uploader, name="script")[0].id,
+        "job": add_queued(site, patient).job,
+        "upload": upload,
+        "conflict": Conflict.objects.create(upload=upload, patient=patient, kind=ConflictKind.TWO_NAMES),
+        "token": create_token(user=site.uploader, name="script")[0],
     }
+    ids = identifiers(site, rows)
     return {page.name: reverse(page.name, kwargs={key: ids[key] for key in page.pattern.converters}) for page in PAGES}
 
 

@@ -1,7 +1,6 @@
 """Walks every API route as each kind of user. A new route fails here until it has a rule."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
@@ -24,107 +23,13 @@ from isowarp_platform.radiotherapy.services import request_histograms
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
 from isowarp_platform.reviews.services import decide
+from tests.access.areas.network import CALLER, DESTINATION
+from tests.access.rules import gathered, identifiers
 from tests.support.platform import add_user
 from tests.support.platform_data import PATIENT_ID, publish, write_scan
 from tests.support.platform_rt import Scan, staged, two_scans
 
-ALL = set(Role.values)
-UPLOADERS, REQUESTERS, ADMINS = {"uploader", "admin"}, {"uploader", "reviewer", "admin"}, {"admin"}
-
-
-@dataclass
-class Rule:
-    """Who may use a route. Other members get `refusal`; an outsider gets 404 unless the route names no object."""
-
-    roles: set
-    body: dict = field(default_factory=dict)
-    names_object: bool = True
-    refusal: int = 403
-
-
-def listing(roles=ALL, body=None):
-    return Rule(roles, body or {}, names_object=False)
-
-
-NEW_USER = {"department_id": "{department_id}", "username": "new", "password": "long-and-unusual", "roles": ["auditor"]}
-PAIR = {"fixed_id": "{volume_id}", "moving_id": "{moving_id}"}
-CALLER = {"name": "Scanner", "ae_title": "SCANNER", "address": "127.0.0.1"}
-DESTINATION = {"name": "Planning", "ae_title": "PLANNING", "host": "127.0.0.1", "port": 11112}
-RULES = {
-    "GET /me": listing(),
-    "GET /departments": listing(),
-    "POST /departments": listing(ADMINS, {"name": "New"}),
-    "GET /users": listing(),
-    "POST /users": Rule(ADMINS, NEW_USER),
-    "PUT /users/{user_id}/roles": Rule(ADMINS, {"department_id": "{department_id}", "roles": []}, refusal=404),
-    "PUT /users/{user_id}/active": Rule(ADMINS, {"is_active": False}, refusal=404),
-    "PUT /users/{user_id}/password": Rule(ADMINS, {"password": "long-and-unusual"}, refusal=404),
-    "GET /tokens": listing(),
-    "POST /tokens": listing(ALL, {"name": "script"}),
-    "DELETE /tokens/{token_id}": Rule(ADMINS, refusal=404),
-    "GET /patients": listing(),
-    "POST /patients/search": listing(ALL, {"search": PATIENT_ID}),
-    "GET /patients/{patient_id}": Rule(ALL),
-    "GET /patients/{patient_id}/studies": Rule(ALL),
-    "GET /volumes/{volume_id}": Rule(ALL),
-    "GET /uploads": listing(),
-    "POST /uploads": Rule(UPLOADERS, {"department_id": "{department_id}"}),
-    "GET /uploads/{upload_id}": Rule(ALL),
-    "POST /uploads/{upload_id}/offer": Rule(UPLOADERS, {"files": []}),
-    "POST /uploads/{upload_id}/files": Rule(UPLOADERS),
-    "GET /uploads/{upload_id}/files": Rule(ALL),
-    "POST /uploads/{upload_id}/finish": Rule(UPLOADERS),
-    "GET /uploads/{upload_id}/report": Rule(ALL),
-    "GET /conflicts": listing(),
-    "POST /conflicts/{conflict_id}/resolve": Rule(UPLOADERS, {"resolution": "discard"}),
-    "GET /jobs": listing(),
-    "GET /jobs/{job_id}": Rule(ALL),
-    "POST /jobs/{job_id}/cancel": Rule(REQUESTERS),
-    "POST /jobs/{job_id}/retry": Rule(REQUESTERS),
-    "GET /registrations": listing(),
-    "POST /registrations": Rule(REQUESTERS, PAIR),
-    "GET /registrations/{registration_id}": Rule(ALL),
-    "GET /results": listing(),
-    "GET /results/{result_id}": Rule(ALL),
-    "GET /results/{result_id}/files/{name}": Rule(REQUESTERS),
-    "GET /results/{result_id}/decisions": Rule(ALL),
-    "POST /results/{result_id}/decisions": Rule({"reviewer"}, {"verdict": "accepted", "supersedes": "{decision_id}"}),
-    "GET /patients/{patient_id}/rt-objects": Rule(ALL),
-    "GET /uploads/{upload_id}/rt-objects": Rule(ALL),
-    "GET /rt-objects/{rt_object_id}": Rule(ALL),
-    "POST /rt-objects/{rt_object_id}/attach": Rule(UPLOADERS, {"volume_id": "{volume_id}"}),
-    "POST /histogram-sets": Rule(REQUESTERS, {"dose_id": "{dose_id}", "structure_ids": ["{structure_id}"]}),
-    "GET /histogram-sets/{histogram_set_id}": Rule(ALL),
-    "POST /registrations/import": Rule(REQUESTERS, PAIR | {"reg_id": "{reg_id}"}),
-    "POST /landmarks/read": listing(REQUESTERS),
-    "POST /propagations": Rule(
-        REQUESTERS, {"registration_id": "{registration_id}", "structure_ids": ["{structure_id}"]}
-    ),
-    "POST /accumulations": Rule(
-        REQUESTERS,
-        {"target_id": "{volume_id}", "doses": [{"dose_id": "{dose_id}", "registration_id": "{registration_id}"}]},
-    ),
-    "GET /derivations": listing(),
-    "GET /derivations/{derivation_id}": Rule(ALL),
-    "GET /results/{result_id}/histograms": Rule(ALL),
-    "GET /results/{result_id}/exports": Rule(ALL),
-    "POST /results/{result_id}/exports": Rule(REQUESTERS),
-    "POST /departments/{department_id}/dicomweb/studies": Rule(UPLOADERS),
-    "POST /departments/{department_id}/dicomweb/studies/{study_uid}": Rule(UPLOADERS),
-    "GET /callers": listing(ADMINS),
-    "POST /callers": Rule(ADMINS, CALLER | {"department_id": "{department_id}"}),
-    "PUT /callers/{caller_id}": Rule(ADMINS, CALLER, refusal=404),
-    "DELETE /callers/{caller_id}": Rule(ADMINS, refusal=404),
-    "GET /destinations": listing(),
-    "POST /destinations": Rule(ADMINS, DESTINATION | {"department_id": "{department_id}"}),
-    "PUT /destinations/{destination_id}": Rule(ADMINS, DESTINATION),
-    "DELETE /destinations/{destination_id}": Rule(ADMINS),
-    "POST /destinations/{destination_id}/echo": Rule(ADMINS),
-    "GET /results/{result_id}/sendings": Rule(ALL),
-    "POST /results/{result_id}/sendings": Rule(REQUESTERS, {"destination_id": "{destination_id}"}),
-    "GET /sendings/{sending_id}": Rule(ALL),
-    "GET /audit": listing({"auditor", "admin"}),
-}
+RULES = gathered("API_RULES")
 
 
 @pytest.fixture
@@ -176,7 +81,7 @@ def ids(site, tmp_path, monkeypatch):
     }
     (tmp_path / "object.dcm").write_bytes(dose.read_bytes())
     monkeypatch.chdir(tmp_path)
-    return {f"{name}_id": str(row.id) for name, row in rows.items()} | {"study_uid": moving.image.provenance.study_uid}
+    return identifiers(site, rows | {"study_uid": moving.image.provenance.study_uid})
 
 
 def call(client, route, ids):
@@ -184,7 +89,9 @@ def call(client, route, ids):
     path = "/api" + path.format(name="field.nii.gz", **ids)
     body = Template(json.dumps(RULES[route].body).replace('"{', '"${')).substitute(ids)
     with transaction.atomic():
-        if route in ("POST /uploads/{upload_id}/files", "POST /landmarks/read"):
+        if RULES[route].send:
+            response = RULES[route].send(client, path)
+        elif route in ("POST /uploads/{upload_id}/files", "POST /landmarks/read"):
             response = client.post(path, {"file": SimpleUploadedFile("points.csv", b"1,2,3,4,5,6")})
         elif "dicomweb" in route:
             parts = b"--cut\r\nContent-Type: application/dicom\r\n\r\n%b\r\n--cut--" % Path("object.dcm").read_bytes()

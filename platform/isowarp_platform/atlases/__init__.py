@@ -1,0 +1,1 @@
+"""Atlas libraries, their validation, and segmentation with them."""

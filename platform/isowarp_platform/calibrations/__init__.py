@@ -1,0 +1,1 @@
+"""Calibration studies, and the operating point that an admin activates."""

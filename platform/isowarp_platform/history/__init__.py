@@ -1,0 +1,1 @@
+"""The acceptance history and its trends."""

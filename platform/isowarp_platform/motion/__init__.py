@@ -1,0 +1,1 @@
+"""Tracking of cine series, live streams and 4DCT motion models."""

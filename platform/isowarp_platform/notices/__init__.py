@@ -1,0 +1,1 @@
+"""Tells people that their work is ready or has failed."""

@@ -1,0 +1,1 @@
+"""Rules that start work when a matching series arrives."""

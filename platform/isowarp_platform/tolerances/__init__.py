@@ -1,0 +1,1 @@
+"""Versioned tolerance profiles, against which verdicts are proposed."""

@@ -1,0 +1,1 @@
+"""X-ray images, and locating a CT from them."""
