@@ -14,3 +14,17 @@ class Measurement:
     value: float | None = None
     unit: str = ""
     note: str = ""
+    limit: float | None = None
+    """The tolerance in force, in the same unit. `limit_is` says on which side of it the value should lie."""
+    structure: str = ""
+    """The structure that was measured; empty for the whole region."""
+    limit_is: Literal["most", "least"] = "most"
+
+    @property
+    def within_limit(self) -> bool | None:
+        """None without a limit, or where the measurement does not apply. A failed one is never within its limit."""
+        if self.limit is None or self.state == "not_applicable":
+            return None
+        if self.value is None:
+            return False
+        return self.value <= self.limit if self.limit_is == "most" else self.value >= self.limit
