@@ -1,12 +1,10 @@
 """Dose-volume histograms, and Plotly's script, which comes from its Python package and never from a CDN."""
 
-import re
-from functools import cache
+import html
 from importlib.metadata import distribution
 from pathlib import Path
 
 from django.http import FileResponse
-from django.urls import reverse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_GET
 
@@ -15,14 +13,19 @@ from isowarp_web.overlays import Overlays
 from isowarp_web.views.requests import Request
 
 
-def _script_path() -> Path:
+def plotly_path() -> Path:
     return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 
 
 @require_GET
 @cache_control(private=True, max_age=365 * 24 * 3600, immutable=True)
 def plotly_script(request: Request) -> FileResponse:
-    return FileResponse(_script_path().open("rb"), content_type="text/javascript; charset=utf-8")
+    return FileResponse(plotly_path().open("rb"), content_type="text/javascript; charset=utf-8")
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags and entities in any text, so users' text goes through this."""
+    return html.escape(text, quote=False)
 
 
 def histogram_context(curves: list[Curve], overlays: Overlays) -> dict[str, object]:
@@ -33,17 +36,4 @@ def histogram_context(curves: list[Curve], overlays: Overlays) -> dict[str, obje
     return {
         "curves": [{**curve, "colour": colours.get(curve["structure_id"], curve["colour"])} for curve in curves],
         "quantity": next((dose["quantity"] for dose in overlays.doses if dose["shown"]), "Dose"),
-        "plotly": _plotly(),
-    }
-
-
-@cache
-def _plotly() -> dict[str, object]:
-    """The script's address, and the IDs of the inline styles for maps that it adds unless the page has those IDs.
-
-    The content security policy would refuse them, and no chart of ours needs them.
-    """
-    return {
-        "url": f"{reverse('plotly_script')}?version={distribution('plotly').version}",
-        "style_ids": re.findall(r'getElementById\("([0-9a-f]{64})"\)', _script_path().read_text(encoding="utf-8")),
     }
