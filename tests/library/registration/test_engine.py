@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import isowarp
-from isowarp import Grid, Image, InputError, Landmarks, phantoms
+from isowarp import Grid, Image, InputError, Landmarks, LinearTransform, phantoms
 from isowarp.geometry import Provenance
 from isowarp.qa.jacobian import jacobian_map
 from isowarp.registration import memory
@@ -58,6 +58,17 @@ def test_a_couch_offset_of_tens_of_centimetres_changes_nothing():
     moved = replace(pair.moving, grid=replace(GRID, origin=GRID.origin + offset))
     field = isowarp.register(pair.fixed, moved).field
     assert errors_mm(pair, replace(field, displacement_mm=field.displacement_mm - offset)).mean() < 0.6 * VOXEL_MM
+
+
+def test_a_given_alignment_starts_where_no_search_would_look():
+    pair, turn = torso.set_up_wrongly(), np.diag([-1.0, -1, 1, 1])
+    upside_down = replace(GRID, origin=turn[:3, :3] @ GRID.origin, direction=GRID.direction @ turn[:3, :3])
+    moving = replace(pair.moving, grid=upside_down)
+    result = isowarp.register(pair.fixed, moving, method=Rigid(), initial=LinearTransform(turn))
+    turned_back = LinearTransform(turn @ result.linear.fixed_to_moving)
+    assert errors_mm(pair, field_on(turned_back, GRID)).mean() < VOXEL_MM / 6
+    with pytest.raises(InputError, match="only turn and shift"):
+        isowarp.register(pair.fixed, moving, initial=LinearTransform(np.diag([1.2, 1, 1, 1])))
 
 
 def test_anatomy_is_not_dragged_towards_the_edge_of_a_small_field_of_view():

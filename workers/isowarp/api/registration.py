@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Landmarks
+from isowarp.geometry import Image, Landmarks, LinearTransform
 from isowarp.io import itk
 from isowarp.measurement import Measurement
 from isowarp.registration.engine import solve
@@ -62,6 +62,7 @@ def register(
     method: Method | None = None,
     structures: Sequence[tuple[Image, Image]] = (),
     landmarks: Landmarks | None = None,
+    initial: LinearTransform | None = None,
     different_patients: bool = False,
     progress: Progress | None = None,
 ) -> Registration:
@@ -72,6 +73,7 @@ def register(
         method: settings from `isowarp.settings`; by default linear alignment and then a deformation that does not fold.
         structures: pairs of masks, fixed and moving, whose outlines should meet.
         landmarks: pairs of points that should meet.
+        initial: a rigid alignment to start from, in place of the search for one.
         different_patients: allow DICOM images of two patients, for atlas or research work.
         progress: called with the fraction done and a message. An exception from it cancels the registration.
 
@@ -85,6 +87,7 @@ def register(
         method=method,
         structures=structures,
         landmarks=landmarks,
+        initial=initial,
         different_patients=different_patients,
         progress=progress,
     )

@@ -40,17 +40,19 @@ class Start:
         return "The images match only weakly; check the anatomy and its orientation." if _strength(self) < 1.3 else ""
 
 
-def find_start(fixed: Scan, moving: Scan, kinds: Sequence[Kind], landmarks: Landmarks | None) -> Start:
+def find_start(
+    fixed: Scan, moving: Scan, kinds: Sequence[Kind], landmarks: Landmarks | None, given: Matrix | None = None
+) -> Start:
     """A coarse rigid alignment. A later data term is tried only if the one before it finds no clear match."""
     # Outlines always match, and would vouch for images that do not.
     fixed, moving = replace(fixed, structures=None), replace(moving, structures=None)
     starts = []
     for kind in kinds:
-        starts.append(_best_start(fixed, moving, kind, landmarks))
+        starts.append(_best_start(fixed, moving, kind, landmarks, given))
         if _strength(starts[-1]) >= 1.3:
             break
     best = max(starts, key=_strength)
-    if landmarks is None and not _boxes_meet(fixed, moving):
+    if landmarks is None and given is None and not _boxes_meet(fixed, moving):
         # Two parts of one body can agree by 0.45. Where the scanner says they lie apart, more is needed.
         one_frame = fixed.grid.frame_of_reference == moving.grid.frame_of_reference != ""
         if _strength(best) < (1.8 if one_frame else 0.85):
@@ -64,8 +66,10 @@ def _strength(start: Start) -> float:
     return start.alignment.agreement * min(start.alignment.overlap / 0.3, 1) / CLEAR_MATCH[start.kind]
 
 
-def _best_start(fixed: Scan, moving: Scan, kind: Kind, landmarks: Landmarks | None) -> Start:
+def _best_start(fixed: Scan, moving: Scan, kind: Kind, landmarks: Landmarks | None, given: Matrix | None) -> Start:
     term = DataTerm(kind)
+    if given is not None:
+        return Start(align(fixed, moving, given, term, (16, 32), landmarks=landmarks), kind, "given alignment")
     candidates: list[tuple[Points, str, float]] = []
     if landmarks is not None:
         candidates.append(((landmarks.moving_mm - landmarks.fixed_mm).mean(0), "landmarks", 1))

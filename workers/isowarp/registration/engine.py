@@ -32,6 +32,7 @@ def solve(
     method: Method | None = None,
     structures: Sequence[tuple[Image, Image]] = (),
     landmarks: Landmarks | None = None,
+    initial: LinearTransform | None = None,
     different_patients: bool = False,
     progress: Progress | None = None,
 ) -> Solution:
@@ -42,13 +43,14 @@ def solve(
         with report.timing("prepare"):
             inputs.check_pair(fixed, moving, different_patients=different_patients)
             inputs.check_guides(fixed, moving, structures, landmarks)
+            given = inputs.rigid_matrix(initial, fixed.grid) if initial else None
             kinds = _data_terms(fixed, moving)
             check_memory(fixed.grid, moving.grid, channels=len(structures) + (6 if kinds[0] == "mind" else 1))
             report.advance(0, "Finding the body")
             ours, region, theirs = _scans(fixed, moving, mask, structures)
         with report.timing("linear"):
             report.advance(0.1, "Aligning")
-            start = find_start(ours, theirs, kinds, landmarks)
+            start = find_start(ours, theirs, kinds, landmarks, given)
             requested: Similarity = getattr(method, "similarity", "auto")
             kind: Kind = start.kind if requested == "auto" else requested
             if start.kind == "mind" and kind in ("correlation", "squared_difference"):
@@ -64,7 +66,9 @@ def solve(
             matrix = start.alignment.fixed_to_moving
             # Before a deformation the stage is rigid: bones keep their size, and scaling them gained no accuracy.
             if mask:
-                matrix = align_region(region, theirs, matrix, DataTerm(start.kind), landmarks, thorough=solver is None)
+                # A person who aligns by hand looks at the region, and has chosen the vertebra.
+                near, thorough = (matrix, solver is None) if given is None else (given, False)
+                matrix = align_region(region, theirs, near, DataTerm(start.kind), landmarks, thorough=thorough)
             if solver is None:
                 affine, term = isinstance(method, Affine), DataTerm(kind)
                 matrix = align(

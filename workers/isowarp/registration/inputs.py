@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, Image, Landmarks, Mask
+from isowarp.geometry import Grid, Image, Landmarks, LinearTransform, Mask, Matrix
 from isowarp.registration.memory import check_memory
 from isowarp.registration.transforms import resample
 
@@ -47,6 +47,17 @@ def check_guides(fixed: Image, moving: Image, structures: Sequence[object], land
             raise InputError(
                 f"Landmark {outside[0] + 1} lies outside the {role} image; points are in LPS mm, fixed before moving."
             )
+
+
+def rigid_matrix(initial: LinearTransform, grid: Grid) -> Matrix:
+    """A given alignment, with the rounding of a typed or stored rotation removed."""
+    matrix = initial.fixed_to_moving.copy()
+    left, scales, right = np.linalg.svd(matrix[:3, :3])
+    if np.abs(scales - 1).max() > 0.01 or np.linalg.det(matrix) < 0:
+        raise InputError("The initial alignment scales, shears or mirrors the image; it must only turn and shift it.")
+    matrix[:3, 3] += (matrix[:3, :3] - left @ right) @ grid.centre
+    matrix[:3, :3] = left @ right
+    return matrix
 
 
 def mask_on(mask: Image, grid: Grid, name: str) -> Mask:
