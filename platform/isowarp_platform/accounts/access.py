@@ -21,7 +21,8 @@ class Action(StrEnum):
     DECIDE = "accept or reject results"
     EXPORT_UNACCEPTED = "download a result as DICOM before it is accepted"
     AUDIT = "read the audit trail"
-    MANAGE = "manage users, callers or destinations"
+    MANAGE = "manage users, departments or their settings"
+    ERASE = "erase patients"
 
 
 ALLOWED: dict[Action, set[Role]] = {
@@ -33,6 +34,7 @@ ALLOWED: dict[Action, set[Role]] = {
     Action.EXPORT_UNACCEPTED: {Role.REVIEWER},
     Action.AUDIT: {Role.AUDITOR, Role.ADMIN},
     Action.MANAGE: {Role.ADMIN},
+    Action.ERASE: {Role.ADMIN},
 }
 
 

@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from django.db import models
 
 from isowarp_platform.accounts.models import Department, User
@@ -8,6 +10,9 @@ class EventKind(models.TextChoices):
     SIGNED_OUT = "signed_out", "Signed out"
     SIGN_IN_FAILED = "sign_in_failed", "Sign-in failed"
     DEPARTMENT_CREATED = "department_created", "Department created"
+    DEPARTMENT_CHANGED = "department_changed", "Department's settings changed"
+    USER_CHANGED = "user_changed", "User's details changed"
+    USER_UNLOCKED = "user_unlocked", "User unlocked"
     USER_CREATED = "user_created", "User created"
     USER_ACTIVATED = "user_activated", "User activated"
     USER_DEACTIVATED = "user_deactivated", "User deactivated"
@@ -15,6 +20,7 @@ class EventKind(models.TextChoices):
     ROLES_CHANGED = "roles_changed", "Roles changed"
     TOKEN_CREATED = "token_created", "Token created"
     TOKEN_REVOKED = "token_revoked", "Token revoked"
+    TOKEN_REFUSED = "token_refused", "Token refused"
     UPLOAD_OPENED = "upload_opened", "Upload opened"
     UPLOAD_FINISHED = "upload_finished", "Upload finished"
     UPLOAD_EXPIRED = "upload_expired", "Upload expired"
@@ -22,6 +28,9 @@ class EventKind(models.TextChoices):
     CONFLICT_RESOLVED = "conflict_resolved", "Conflict resolved"
     STRUCTURES_ATTACHED = "structures_attached", "Structure set attached"
     VIEWED = "viewed", "Viewed"
+    LISTED = "listed", "Viewed a list of patients"
+    LIST_EXPORTED = "list_exported", "History or trail exported"
+    PATIENT_ERASED = "patient_erased", "Patient erased"
     REGISTRATION_REQUESTED = "registration_requested", "Registration requested"
     REGISTRATION_IMPORTED = "registration_imported", "Registration imported"
     PROPAGATION_REQUESTED = "propagation_requested", "Propagation requested"
@@ -62,22 +71,39 @@ class EventKind(models.TextChoices):
     LOCATION_REQUESTED = "location_requested", "X-ray alignment requested"
 
 
+NO_DEPARTMENT = UUID(int=0)
+SCOPE = models.Func("department", template=f"COALESCE(%(expressions)s, '{NO_DEPARTMENT.hex}')")
+"""An event's department, or `NO_DEPARTMENT`. With "or is null" instead, no index could give the newest events first."""
+
+
 class Event(models.Model):
     """One link of the chain. It holds only opaque IDs, without constraints, so what they name can be erased."""
 
     sequence = models.BigIntegerField(primary_key=True)
-    time = models.DateTimeField(db_index=True)
+    time = models.DateTimeField()
     kind = models.CharField(max_length=40, choices=EventKind, db_index=True)
-    actor = models.ForeignKey(User, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
-    department = models.ForeignKey(Department, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
-    patient = models.ForeignKey("patients.Patient", models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    actor = models.ForeignKey(User, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
+    department = models.ForeignKey(
+        Department, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+    patient = models.ForeignKey(
+        "patients.Patient", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
     subject_type = models.CharField(max_length=40)
-    subject_id = models.UUIDField(null=True, db_index=True)
+    subject_id = models.UUIDField(null=True)
     details = models.JSONField(default=dict)
     hash = models.CharField(max_length=64)
 
     class Meta:
         db_table = "audit_event"
+        indexes = [
+            # The columns after `sequence` let further filters be applied without reading the table.
+            models.Index(SCOPE, "sequence", "time", name="event_by_scope"),
+            models.Index(SCOPE, "kind", "sequence", "time", name="event_by_kind"),
+            models.Index(SCOPE, "actor", "sequence", "kind", "time", name="event_by_actor"),
+            models.Index("patient", SCOPE, "sequence", "kind", name="event_by_patient"),
+            models.Index(fields=["subject_id", "time"], name="event_by_subject"),
+        ]
 
     def __str__(self) -> str:
         return f"event {self.sequence}"

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
-from isowarp_platform.audit.models import Event
+from isowarp_platform.audit.models import Event, EventKind
 from isowarp_platform.patients.selectors import list_patients
 from isowarp_platform.reviews.models import Decision
 
@@ -74,3 +74,9 @@ def describe(events: Iterable[Event]) -> list[Entry]:
 
 def _midnight(day: date) -> datetime:
     return datetime.combine(day, time.min, timezone.get_current_timezone())
+
+
+def unerased_events() -> QuerySet[Event]:
+    """The events whose subjects should still exist, for checking rows against the trail."""
+    erased = Event.objects.filter(kind=EventKind.PATIENT_ERASED).values("patient_id")
+    return Event.objects.filter(Q(patient=None) | ~Q(patient_id__in=erased))
