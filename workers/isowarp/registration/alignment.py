@@ -27,9 +27,14 @@ class Start:
     apart: bool = False
     """Whether the images had no place in common as their files placed them."""
 
+    @property
+    def strength(self) -> float:
+        """1 for a clear match. A sliver of overlap can agree closely by chance, so it counts for less."""
+        return self.alignment.agreement * min(self.alignment.overlap / 0.3, 1) / CLEAR_MATCH[self.kind]
+
     def doubt(self) -> str:
         """Why this alignment cannot be trusted, if it cannot."""
-        if _strength(self) >= (0.2 if self.origin == "landmarks" else 0.6):
+        if self.strength >= (0.2 if self.origin == "landmarks" else 0.6):
             return ""
         return "The images match no better than unrelated ones would; they may not show the same anatomy."
 
@@ -37,7 +42,7 @@ class Start:
         """What a reviewer should look at first, if anything."""
         if self.apart:
             return "The images lay apart; check that they show the same anatomy."
-        return "The images match only weakly; check the anatomy and its orientation." if _strength(self) < 1.3 else ""
+        return "The images match only weakly; check the anatomy and its orientation." if self.strength < 1.3 else ""
 
 
 def find_start(
@@ -49,21 +54,16 @@ def find_start(
     starts = []
     for kind in kinds:
         starts.append(_best_start(fixed, moving, kind, landmarks, given))
-        if _strength(starts[-1]) >= 1.3:
+        if starts[-1].strength >= 1.3:
             break
-    best = max(starts, key=_strength)
+    best = max(starts, key=lambda start: start.strength)
     if landmarks is None and given is None and not _boxes_meet(fixed, moving):
         # Two parts of one body can agree by 0.45. Where the scanner says they lie apart, more is needed.
         one_frame = fixed.grid.frame_of_reference == moving.grid.frame_of_reference != ""
-        if _strength(best) < (1.8 if one_frame else 0.85):
+        if best.strength < (1.8 if one_frame else 0.85):
             raise InputError(NO_OVERLAP)
         return replace(best, apart=True)
     return best
-
-
-def _strength(start: Start) -> float:
-    """1 for a clear match. A sliver of overlap can agree closely by chance, so it counts for less."""
-    return start.alignment.agreement * min(start.alignment.overlap / 0.3, 1) / CLEAR_MATCH[start.kind]
 
 
 def _best_start(fixed: Scan, moving: Scan, kind: Kind, landmarks: Landmarks | None, given: Matrix | None) -> Start:

@@ -44,7 +44,7 @@ def solve(
             inputs.check_pair(fixed, moving, different_patients=different_patients)
             inputs.check_guides(fixed, moving, structures, landmarks)
             given = inputs.rigid_matrix(initial, fixed.grid) if initial else None
-            kinds = _data_terms(fixed, moving)
+            kinds = data_terms(fixed, moving)
             check_memory(fixed.grid, moving.grid, channels=len(structures) + (6 if kinds[0] == "mind" else 1))
             report.advance(0, "Finding the body")
             ours, region, theirs = _scans(fixed, moving, mask, structures)
@@ -103,7 +103,7 @@ def solve(
     )
 
 
-def _data_terms(fixed: Image, moving: Image) -> tuple[Kind, ...]:
+def data_terms(fixed: Image, moving: Image) -> tuple[Kind, ...]:
     """Correlation is the more accurate where it applies. Two MR scans may differ in contrast; two CTs cannot."""
     if not anatomy.may_look_alike(fixed, moving):
         return ("mind",)
