@@ -11,6 +11,10 @@ from isowarp_platform.results.models import Computation
 class Derivation(Computation):
     """A request to bring structures (a propagation) or doses (an accumulation) onto one volume."""
 
+    page_name = "derivation"
+    related = ("target__series", "registration__moving__series")
+    prefetched = ("terms__dose",)
+
     target = models.ForeignKey(Volume, models.PROTECT, related_name="+")
     structures = models.ManyToManyField(Structure, related_name="+", help_text="To propagate, or for histograms.")
     registration = models.ForeignKey(Registration, models.PROTECT, null=True, related_name="propagations")

@@ -9,7 +9,7 @@ from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.entity import Entity
 from isowarp_platform.jobs.models import Job
 from isowarp_platform.patients.models import Upload
-from isowarp_platform.results.models import Result
+from isowarp_platform.results.models import Result, Use
 
 validate_ae_title = RegexValidator(r"\A[ -\[\]-~]{1,16}\Z", "Use 1 to 16 ASCII characters, and no backslash.")
 
@@ -93,6 +93,7 @@ class Sending(Entity):
     destination = models.ForeignKey(Destination, models.PROTECT, related_name="sendings")
     requested_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
+    use = models.CharField(max_length=20, choices=Use, blank=True, help_text="What it is for, if the user said.")
 
 
 class SentFile(Entity):

@@ -11,7 +11,7 @@ from isowarp.measurement import Measurement
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.rest import Request
 from isowarp_platform.results import exporting, selectors, services
-from isowarp_platform.results.models import Export, Result, ResultStatus, ReviewState
+from isowarp_platform.results.models import Export, ProposedVerdict, Result, ResultStatus, ReviewState, Standing, Use
 
 router = Router(tags=["results"])
 
@@ -24,7 +24,7 @@ class ResultOut(Schema):
     created_at: datetime
     status: ResultStatus
     review_state: ReviewState
-    standing: Literal["unreviewed", "accepted", "rejected", "unaccepted"]
+    standing: Standing
     source_ids: list[UUID]
     sha256: str
     input_hashes: dict[str, str]
@@ -36,6 +36,15 @@ class ResultOut(Schema):
     device: str
     measurements: list[Measurement]
     details: dict[str, Any]
+    method: str
+    versions: dict[str, str]
+    proposed_verdict: ProposedVerdict | Literal[""]
+    proposal_reasons: list[str]
+    predicted_error_mm: float | None
+    parts: list[str]
+    intended_use: Use | Literal[""]
+    accuracy_mm: float | None
+    permitted_uses: list[Use]
 
     @staticmethod
     def resolve_source_ids(result: Result) -> list[UUID]:

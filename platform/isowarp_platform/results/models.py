@@ -1,4 +1,7 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, Literal
 
 from django.db import models
 
@@ -7,6 +10,8 @@ from isowarp_platform.accounts.models import User
 from isowarp_platform.entity import Entity
 from isowarp_platform.jobs.models import Job
 from isowarp_platform.patients.models import Instance, Patient
+from isowarp_platform.results.uses import CLINICAL_USES, OWN_USE, kind_label, uses_in_words
+from isowarp_platform.results.uses import Use as Use
 
 SIGNED_FIELDS = (
     "kind",
@@ -18,6 +23,16 @@ SIGNED_FIELDS = (
     "device",
     "measurements",
 )
+SIGNED_WHEN_SET = (
+    "versions",
+    "proposed_verdict",
+    "proposal_reasons",
+    "predicted_error_mm",
+    "parts",
+    "intended_use",
+    "accuracy_mm",
+)
+"""These join the hash only where they hold something, so a result that was stored without them keeps its hash."""
 REPLACED_INPUT = "A file that the result was made from has since been replaced; run it again on the current files."
 
 
@@ -28,12 +43,35 @@ class ResultStatus(models.TextChoices):
 
 class ReviewState(models.TextChoices):
     UNREVIEWED = "unreviewed"
+    AWAITING_SECOND = "awaiting_second"
     ACCEPTED = "accepted"
     REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+
+
+WAITING = (ReviewState.UNREVIEWED, ReviewState.AWAITING_SECOND)
+REFUSED = (ReviewState.REJECTED, ReviewState.WITHDRAWN)
+UNACCEPTED = "unaccepted"
+Standing = Literal["unreviewed", "awaiting_second", "accepted", "rejected", "withdrawn", "unaccepted"]
+
+
+class ProposedVerdict(models.TextChoices):
+    PASS = "pass"  # noqa: S105
+    REVIEW = "review"
+    FAIL = "fail"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What the software makes of a result. A person decides."""
+
+    verdict: str
+    reasons: Sequence[str] = ()
+    error_mm: float | None = None
 
 
 class Result(Entity):
-    """What one job produced. Only `review_state`, which mirrors the latest decision, ever changes."""
+    """What one job produced. Only `review_state`, `undermined` and `permitted_uses` ever change: see `standing.py`."""
 
     job = models.OneToOneField(Job, models.PROTECT, related_name="result")
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="results")
@@ -46,29 +84,55 @@ class Result(Entity):
     device = models.CharField(max_length=200)
     measurements = models.JSONField(help_text="The fields of each isowarp.measurement.Measurement.")
     details = models.JSONField(help_text="The library's own record: what it chose, and its timings.")
-    review_state = models.CharField(max_length=20, choices=ReviewState, default=ReviewState.UNREVIEWED, db_index=True)
+    method = models.CharField(max_length=60, blank=True, db_index=True, help_text="Its settings' name, or its kind.")
+    versions = models.JSONField(default=dict, help_text="Of the calibration, tolerances, atlas library or model.")
+    proposed_verdict = models.CharField(max_length=10, choices=ProposedVerdict, blank=True, db_index=True)
+    proposal_reasons = models.JSONField(default=list)
+    predicted_error_mm = models.FloatField(null=True, db_index=True)
+    parts = models.JSONField(default=list, help_text="The names of the structures that are decided one by one.")
+    intended_use = models.CharField(max_length=20, choices=Use, blank=True, help_text="As its request stated it.")
+    accuracy_mm = models.FloatField(null=True, help_text="As its request stated it.")
     sources = models.ManyToManyField(
         "self", symmetrical=False, related_name="derived", help_text="The registrations' results that it came through."
     )
 
+    review_state = models.CharField(max_length=20, choices=ReviewState, default=ReviewState.UNREVIEWED, db_index=True)
+    undermined = models.BooleanField(default=False, help_text="Something that it came through does not support it.")
+    permitted_uses = models.JSONField(default=list, help_text="What its decision and all its sources' permit now.")
+
+    @property
+    def label(self) -> str:
+        return kind_label(self.kind)
+
     @property
     def standing(self) -> str:
-        """The review state, or "unaccepted" if a registration that it came through takes its acceptance away."""
-        sources = {source.review_state for source in self.sources.all()}
-        undermined = self.review_state != ReviewState.REJECTED and ReviewState.REJECTED in sources
-        return "unaccepted" if undermined else self.review_state
+        """The review state, or "unaccepted" if something that it came through takes its acceptance away."""
+        return UNACCEPTED if self.undermined and self.review_state not in REFUSED else self.review_state
+
+    @property
+    def clinical_uses(self) -> list[str]:
+        return [use for use in self.permitted_uses if use in CLINICAL_USES]
 
     @property
     def why_not_accepted(self) -> str:
-        """Empty for a result that may leave as accepted."""
+        """Empty for a result that may leave as accepted, for at least one use."""
         if self.standing == ReviewState.ACCEPTED and self.rests_on_replaced_files():
             return REPLACED_INPUT
         return {
-            "accepted": "",
+            "accepted": "" if self.clinical_uses else "The result is accepted for visual comparison only.",
             "unreviewed": "The result has not been reviewed.",
+            "awaiting_second": "The result still needs its second signature.",
             "rejected": "The result has been rejected.",
-            "unaccepted": "A registration that the result came through has been rejected.",
+            "withdrawn": "The result's acceptance has been withdrawn.",
+            "unaccepted": "A registration that the result came through has been rejected, or is not accepted for this.",
         }[self.standing]
+
+    def why_not_for(self, use: str) -> str:
+        """Empty if it may leave for that use. With none stated, the use is that of its kind or else its request."""
+        use = use or OWN_USE.get(self.kind) or self.intended_use
+        if (why := self.why_not_accepted) or not use or use in self.permitted_uses:
+            return why
+        return f"The result is not permitted for {uses_in_words([use])}, only: {uses_in_words(self.permitted_uses)}."
 
     def rests_on_replaced_files(self) -> bool:
         """Whether a person has since replaced an input, as when a series comes again under a corrected patient ID."""
@@ -101,7 +165,8 @@ class Result(Entity):
     @property
     def sha256(self) -> str:
         """One hash for all that a reviewer signs."""
-        return storage.json_sha256({name: getattr(self, name) for name in ("id", "patient_id", *SIGNED_FIELDS)})
+        held = [name for name in SIGNED_WHEN_SET if getattr(self, name) not in (None, "", [], {})]
+        return storage.json_sha256({name: getattr(self, name) for name in ("id", "patient_id", *SIGNED_FIELDS, *held)})
 
     @property
     def folder(self) -> Path:
@@ -115,11 +180,24 @@ class Result(Entity):
 class Computation(Entity):
     """A request for a result. Its job says who asked and how far it is, and has the result."""
 
+    page_name: ClassVar[str]
+    """The URL name of its page, which takes its ID."""
+    related: ClassVar[tuple[str, ...]] = ()
+    """What `isowarp/summaries/<job kind>.html` follows, for `select_related`."""
+    prefetched: ClassVar[tuple[str, ...]] = ()
+    """Likewise, for `prefetch_related`."""
+
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="%(class)ss")
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
+    intended_use = models.CharField(max_length=20, choices=Use, blank=True, default="")
+    accuracy_mm = models.FloatField(null=True, blank=True, default=None, help_text="The accuracy that the use needs.")
 
     class Meta:
         abstract = True
+
+    @property
+    def label(self) -> str:
+        return kind_label(self.job.kind)
 
     @property
     def result(self) -> Result | None:
@@ -138,8 +216,10 @@ class Export(Entity):
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     marked_as = models.CharField(max_length=20, help_text="accepted, unreviewed or unaccepted")
     reason = models.TextField(blank=True)
+    use = models.CharField(max_length=20, choices=Use, blank=True, help_text="What it was for, if the user said.")
 
     @property
     def sha256(self) -> str:
         """Kept in the audit trail, which so vouches for the reason without holding it."""
-        return storage.json_sha256([self.id, self.result_id, self.user_id, self.marked_as, self.reason])
+        stated = [self.use] if self.use else []
+        return storage.json_sha256([self.id, self.result_id, self.user_id, self.marked_as, self.reason, *stated])

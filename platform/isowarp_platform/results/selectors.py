@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.patients.selectors import list_patients
-from isowarp_platform.results.models import Computation, Export, Result, ReviewState
+from isowarp_platform.results.models import REFUSED, UNACCEPTED, WAITING, Computation, Export, Result, ReviewState
 
 Requested = TypeVar("Requested", bound=Computation)
 
@@ -31,23 +31,21 @@ def list_exports(user: User, result: Result) -> QuerySet[Export]:
 def visible_computations(
     requests: QuerySet[Requested], user: User, patient_id: UUID | None, state: str, search: str
 ) -> QuerySet[Requested]:
-    """What the lists of registrations and of derivations share."""
+    """What the lists of each kind of request share."""
     requests = requests.filter(patient__department_id__in=department_ids(user))
     if patient_id:
         requests = requests.filter(patient_id=patient_id)
     if state:
-        requests = requests.filter(Q(job__state=state) | Q(job__result__in=results_standing(state)))
+        requests = requests.filter(Q(job__state=state) | has_standing(state, "job__result__"))
     if search:
         requests = requests.filter(patient__in=list_patients(user, search=search).values("id"))
     requests = requests.select_related("patient__department", "job__result", "job__requested_by")
     return requests.prefetch_related("job__result__sources").order_by("-created_at")
 
 
-def results_standing(standing: str) -> QuerySet[Result]:
-    """`Result.standing` as a subquery."""
-    undermined = Result.objects.filter(sources__review_state=ReviewState.REJECTED).exclude(
-        review_state=ReviewState.REJECTED
-    )
-    if standing == "unaccepted":
-        return undermined
-    return Result.objects.filter(review_state=standing).exclude(id__in=undermined)
+def has_standing(standing: str, path: str = "") -> Q:
+    """`Result.standing` as a condition on results, or on rows that reach one by `path`, such as "job__result__"."""
+    if standing == UNACCEPTED:
+        return Q(**{f"{path}undermined": True, f"{path}review_state__in": [*WAITING, ReviewState.ACCEPTED]})
+    in_state = Q(**{f"{path}review_state": standing})
+    return in_state if standing in REFUSED else in_state & Q(**{f"{path}undermined": False})

@@ -14,7 +14,10 @@ from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record
 from isowarp_platform.jobs.attempts import Attempt
-from isowarp_platform.results.models import Result
+from isowarp_platform.results.computations import computation_of
+from isowarp_platform.results.models import Proposal, ProposedVerdict, Result, ReviewState
+from isowarp_platform.results.standing import settle
+from isowarp_platform.results.uses import possible_uses
 
 
 def publish_result(
@@ -28,9 +31,17 @@ def publish_result(
     measurements: Iterable[Measurement],
     details: Mapping[str, object],
     sources: Iterable[Result] = (),
+    proposal: Proposal | None = None,
+    versions: Mapping[str, str] | None = None,
+    parts: Iterable[str] = (),
 ) -> Result:
-    """End a job with a result. The files directly in `folder` are its outputs, and `viewer/` is its scene."""
+    """End a job with a result. The files directly in `folder` are its outputs, and `viewer/` is its scene.
+
+    `versions` names the calibration, tolerances, atlas library or model in force. `parts` are the names of the
+    structures in its RTSTRUCT and SEG, if they are to be accepted one by one; namesakes are decided together.
+    """
     job = attempt.job
+    request = computation_of(job)
     result = Result(
         job=job,
         patient_id=job.patient_id,
@@ -43,10 +54,22 @@ def publish_result(
         device=device,
         measurements=[asdict(_storable(measurement)) for measurement in measurements],
         details=dict(details),
+        method=str(settings.get("name") or job.kind),
+        versions={name: str(version) for name, version in (versions or {}).items() if version},
+        parts=list(dict.fromkeys(parts)),
+        intended_use=request.intended_use,
+        accuracy_mm=request.accuracy_mm,
     )
+    if proposal:
+        result.proposed_verdict = ProposedVerdict(proposal.verdict).value
+        result.proposal_reasons = list(proposal.reasons)
+        if proposal.error_mm is not None and math.isfinite(proposal.error_mm):
+            result.predicted_error_mm = float(proposal.error_mm)
     with storage.moved(folder, result.folder), attempt.publishing(last=True):
+        job.department.lock()
         result.save(force_insert=True)
         result.sources.set(sources)
+        settle(result)
         record_result(EventKind.RESULT_STORED, result, actor=None)
     return result
 
@@ -61,7 +84,14 @@ def download_file(*, user: User, result: Result, name: str) -> FileResponse:
 
 
 def download_name(result: Result, name: str) -> str:
-    return f"{result.kind}-{result.id.hex[:8]}-{result.standing}-{name}"
+    """It says where the result stands, with any limit on its acceptance, since the file itself cannot."""
+    standing = result.standing.replace("_", "-")
+    if standing == ReviewState.ACCEPTED:
+        if not name.endswith((".dcm", "dicom.zip", ".pdf")) and result.decisions.all()[0].rejected_parts:
+            standing = "partly-accepted"
+        if result.permitted_uses != possible_uses(result.kind):
+            standing += "-for-" + "-".join(result.clinical_uses or result.permitted_uses)
+    return f"{result.kind}-{result.id.hex[:8]}-{standing}-{name}"
 
 
 def checked_words(words: str, noun: str, most: int) -> str:

@@ -9,6 +9,7 @@ from isowarp_platform.audit.models import EventKind
 from isowarp_platform.entity import StaleError
 from isowarp_platform.results.models import REPLACED_INPUT, Result, ResultStatus, ReviewState
 from isowarp_platform.results.services import checked_words, record_result
+from isowarp_platform.results.standing import settle
 from isowarp_platform.reviews.models import Decision, Verdict
 
 MAX_COMMENT_LENGTH = 10_000
@@ -49,7 +50,6 @@ def decide(*, user: User, result: Result, verdict: str, comment: str = "", super
         comment=comment,
         result_sha256=result.sha256,
     )
-    result.review_state = verdict
-    result.save(update_fields=["review_state"])
+    settle(result)
     record_result(EVENTS[verdict], result, actor=user, decision=str(decision.id), decision_sha256=decision.sha256)
     return decision

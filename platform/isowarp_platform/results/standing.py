@@ -1,0 +1,59 @@
+"""Where a result stands follows from its decisions and its sources'. Its row mirrors that, so that lists are quick."""
+
+from typing import NamedTuple
+
+from isowarp_platform.results.models import REFUSED, Result, ReviewState
+from isowarp_platform.results.uses import OWN_USE
+
+
+class Position(NamedTuple):
+    review_state: str
+    undermined: bool
+    permitted_uses: list[str]
+
+
+def position_of(result: Result) -> Position:
+    """Worked out from the decisions alone."""
+    decision = next(iter(result.decisions.all()), None)
+    state = decision.review_state if decision else ReviewState.UNREVIEWED.value
+    sources = [position_of(source) for source in result.sources.all()]
+    undermined = any(_undermines(source, result.kind, state) for source in sources)
+    if not decision or state != ReviewState.ACCEPTED or undermined:
+        return Position(state, undermined, [])
+    return Position(state, False, [use for use in decision.uses if all(use in one.permitted_uses for one in sources)])
+
+
+def bring_up_to_date(result: Result) -> None:
+    result.review_state, result.undermined, result.permitted_uses = position_of(result)
+
+
+def settle(result: Result) -> list[Result]:
+    """Update the rows of a result and of all that was derived from it, and return those that this flags.
+
+    Call it in a transaction that holds the department's lock.
+    """
+    flagged = []
+    for one in (result, *descendants(result)):
+        was_flagged = one.undermined
+        bring_up_to_date(one)
+        one.save(update_fields=Position._fields)
+        if one.undermined and not was_flagged:
+            flagged.append(one)
+    return flagged
+
+
+def descendants(result: Result) -> list[Result]:
+    """All that was derived from it, through any number of steps."""
+    found: list[Result] = []
+    latest = [result]
+    while latest := list(Result.objects.filter(sources__in=latest).select_related("job").distinct()):
+        found += latest
+    return sorted(set(found), key=lambda one: one.created_at)
+
+
+def _undermines(source: Position, kind: str, state: str) -> bool:
+    if source.undermined or source.review_state in REFUSED:
+        return True
+    if source.review_state == ReviewState.ACCEPTED:
+        return kind in OWN_USE and OWN_USE[kind] not in source.permitted_uses
+    return state == ReviewState.ACCEPTED
