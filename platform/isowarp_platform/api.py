@@ -20,13 +20,20 @@ from ninja.security import HttpBearer, SessionAuth
 from isowarp import __version__
 from isowarp.errors import InputError
 from isowarp_platform.accounts.models import User
-from isowarp_platform.accounts.selectors import user_for_token
+from isowarp_platform.accounts.selectors import token_owner, user_for_token
+from isowarp_platform.audit.models import EventKind
+from isowarp_platform.audit.sign_ins import record_refusal
 from isowarp_platform.entity import StaleError
 
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return user_for_token(token)
+        user = user_for_token(token)
+        if not user:
+            owner = token_owner(token)
+            reason = "unknown_token" if not owner else "revoked" if owner.is_active else "inactive_user"
+            record_refusal(EventKind.TOKEN_REFUSED, request, owner, reason)
+        return user
 
 
 class Session(SessionAuth):

@@ -8,6 +8,7 @@ from csp.constants import NONE, SELF
 from django.utils.functional import lazy
 
 from isowarp.home import data_folder
+from isowarp_platform import environment
 from isowarp_platform.keys import read_key
 
 DATA_FOLDER = data_folder()
@@ -61,6 +62,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "isowarp_platform.accounts.sessions.SessionLimits",
+    "isowarp_platform.audit.middleware.recording_views",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "isowarp_web.urls"
@@ -109,8 +112,28 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
 LOGIN_REDIRECT_URL = "/"
 SESSION_COOKIE_NAME = "isowarp_session"
 SESSION_COOKIE_AGE = 12 * 3600
+IDLE_S = 60 * environment.whole_number("ISOWARP_IDLE_MINUTES", 30, range(5, 721))
 
-AXES_FAILURE_LIMIT = 5
+if OIDC := environment.identity_provider():
+    INSTALLED_APPS += ["allauth", "allauth.account", "allauth.socialaccount"]
+    INSTALLED_APPS += ["allauth.socialaccount.providers.openid_connect"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+    SOCIALACCOUNT_ADAPTER = "isowarp_web.views.oidc.Adapter"
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "APPS": [
+                {
+                    "provider_id": "oidc",
+                    "client_id": OIDC.client_id,
+                    "secret": OIDC.secret,
+                    "settings": {"server_url": OIDC.issuer, "oauth_pkce_enabled": True},
+                }
+            ]
+        }
+    }
+
+AXES_FAILURE_LIMIT = "isowarp_platform.accounts.throttling.failure_limit"
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_TEMPLATE = "isowarp/locked_out.html"
@@ -130,6 +153,16 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": [NONE],
     }
 }
+
+SITE_URL = os.environ.get("ISOWARP_URL", "").rstrip("/")
+EMAIL_HOST = os.environ.get("ISOWARP_EMAIL_HOST", "")
+NOTICE_EMAIL = bool(EMAIL_HOST)
+EMAIL_USE_TLS = os.environ.get("ISOWARP_EMAIL_TLS") != "0"
+EMAIL_PORT = environment.whole_number("ISOWARP_EMAIL_PORT", 587 if EMAIL_USE_TLS else 25, range(1, 65536))
+EMAIL_HOST_USER = os.environ.get("ISOWARP_EMAIL_USER", "")
+EMAIL_HOST_PASSWORD = os.environ.get("ISOWARP_EMAIL_PASSWORD", "")
+DEFAULT_FROM_EMAIL = os.environ.get("ISOWARP_EMAIL_FROM", "isowarp@localhost")
+EMAIL_TIMEOUT = 10
 
 NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 500

@@ -1,6 +1,5 @@
 """What every process that uses the database does first."""
 
-import fcntl
 import os
 import warnings
 
@@ -8,12 +7,16 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 
+from isowarp_platform import storage
+
 
 def configure() -> None:
     """Set Django up, with a data folder and future files that only this account can read."""
     os.umask(0o077)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "isowarp_platform.settings")
     settings.DATA_FOLDER.mkdir(parents=True, exist_ok=True)
+    # SQLite's sorts and its copy of the database while compacting hold patients' data, so they stay on this disk.
+    os.environ["SQLITE_TMPDIR"] = str(settings.DATA_FOLDER)
     django.setup()
     # Like its log, pydicom's warnings quote values from the files.
     warnings.filterwarnings("ignore", module="pydicom")
@@ -24,7 +27,7 @@ def prepare() -> None:
     configure()
     from isowarp_platform.jobs.broker import create_tables
 
-    with (settings.DATA_FOLDER / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with storage.taking_turns("migrate"):
         call_command("migrate", verbosity=0, skip_checks=True)
+        call_command("clearsessions", skip_checks=True)
         create_tables()

@@ -1,5 +1,6 @@
 """Where files lie under the data folder, and how they get there intact."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -41,6 +42,15 @@ def canonical_json(value: object) -> bytes:
 
 def json_sha256(value: object) -> str:
     return hashlib.sha256(canonical_json(value)).hexdigest()
+
+
+@contextmanager
+def taking_turns(work: str) -> Iterator[None]:
+    """Wait until no other process or thread is doing that work on this data folder."""
+    folder().mkdir(parents=True, exist_ok=True)
+    with folder(f"{work}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def sync(paths: Iterable[Path]) -> None:

@@ -54,6 +54,11 @@ def allowed_actions(user: User, department_id: UUID | None = None) -> set[Action
     return {action for action, allowed in ALLOWED.items() if roles & allowed}
 
 
+def manages_whole_account(user: User, member: User) -> bool:
+    held = Membership.objects.filter(user=member)
+    return held.exists() and not held.exclude(department__in=department_ids(user, Action.MANAGE)).exists()
+
+
 def require(user: User | None, action: Action, department_id: UUID | None = None) -> None:
     """Refuse a member who lacks the role. To an outsider, the department's objects do not exist.
 

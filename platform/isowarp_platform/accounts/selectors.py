@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404
 
 from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import Department, Membership, Token, User
+from isowarp_platform.audit.models import Event, EventKind
 
 
 def list_departments(user: User, action: Action = Action.VIEW) -> QuerySet[Department]:
@@ -17,12 +18,29 @@ def get_department(user: User, department_id: UUID) -> Department:
     return get_object_or_404(list_departments(user), id=department_id)
 
 
-def list_users(user: User) -> QuerySet[User]:
+def list_users(
+    user: User, *, search: str = "", department_id: UUID | None = None, role: str = "", active: bool | None = None
+) -> QuerySet[User]:
     """The user and the members of the departments they manage, with the `memberships` that they may know of."""
     visible = Membership.objects.filter(Q(user=user) | Q(department_id__in=department_ids(user, Action.MANAGE)))
-    return User.objects.filter(Q(id=user.id) | Q(id__in=visible.values("user_id"))).prefetch_related(
+    users = User.objects.filter(Q(id=user.id) | Q(id__in=visible.values("user_id")))
+    if held := {field: value for field, value in {"department_id": department_id, "role": role}.items() if value}:
+        users = users.filter(id__in=visible.filter(**held).values("user_id"))
+    if active is not None:
+        users = users.filter(is_active=active)
+    for word in search.split()[:20]:
+        # SQLite ignores case only in ASCII, so a name is also tried with the capital that it is likely to have.
+        names = Q(full_name__icontains=word) | Q(full_name__icontains=word.title())
+        users = users.filter(names | Q(username__icontains=word))
+    return users.prefetch_related(
         Prefetch("memberships", visible.select_related("department").order_by("department__name", "role"))
     )
+
+
+def list_colleagues(user: User) -> QuerySet[User]:
+    """For an auditor's filters: everyone who has or had a role in a department that they audit."""
+    changes = Event.objects.filter(kind=EventKind.ROLES_CHANGED, department_id__in=department_ids(user, Action.AUDIT))
+    return User.objects.filter(id__in=changes.values("subject_id"))
 
 
 def get_user(user: User, user_id: UUID) -> User:
@@ -44,3 +62,8 @@ def token_sha256(secret: str) -> str:
 
 def user_for_token(secret: str) -> User | None:
     return User.objects.filter(is_active=True, tokens__sha256=token_sha256(secret), tokens__revoked_at=None).first()
+
+
+def token_owner(secret: str) -> User | None:
+    """Also for a token that no longer works."""
+    return User.objects.filter(tokens__sha256=token_sha256(secret)).first()

@@ -10,11 +10,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from isowarp.errors import InputError
-from isowarp_platform.accounts.access import Action, department_ids, require
+from isowarp_platform.accounts.access import Action, department_ids, manages_whole_account, require
 from isowarp_platform.accounts.models import Department, Membership, Role, Token, User
 from isowarp_platform.accounts.selectors import token_sha256
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record, record_for_account
+from isowarp_platform.entity import Entity
 
 
 def generate_password() -> str:
@@ -35,6 +36,24 @@ def create_department(*, user: User | None, name: str) -> Department:
 
 
 @transaction.atomic
+def change_department(*, user: User | None, department: Department, name: str, retention_years: int) -> Department:
+    require(user, Action.MANAGE, department.id)
+    department.lock()
+    before = department.retention_years
+    if changed := _change(department, name=name.strip(), retention_years=retention_years):
+        record(
+            EventKind.DEPARTMENT_CHANGED,
+            actor=user,
+            department_id=department.id,
+            subject=department,
+            changed=changed,
+            retention_years_before=before,
+            retention_years=retention_years,
+        )
+    return department
+
+
+@transaction.atomic
 def create_user(
     *,
     user: User | None,
@@ -43,15 +62,55 @@ def create_user(
     password: str,
     roles: Collection[Role],
     full_name: str = "",
+    sso_name: str = "",
+    temporary: bool = False,
 ) -> User:
+    """A `temporary` password must be changed at the first sign-in. With an `sso_name`, the password may be empty."""
     require(user, Action.MANAGE, department.id)
     if not roles:
         raise InputError("A new user needs at least one role.")
-    member = User(username=username.strip(), full_name=full_name.strip())
-    _store_password(member, password)
+    member = User(username=username.strip(), full_name=full_name.strip(), sso_name=sso_name.strip())
+    _store_password(member, None if member.sso_name and not password else password, temporary=temporary)
     record(EventKind.USER_CREATED, actor=user, department_id=department.id, subject=member)
     _replace_roles(user, member, department, roles)
     return member
+
+
+@transaction.atomic
+def change_user(*, user: User | None, member: User, full_name: str, sso_name: str) -> None:
+    """Another `sso_name` lets the next person of that name at the identity provider claim the account."""
+    if user:
+        _require_whole_account(user, member)
+    member.lock()
+    if sso_name.strip() != member.sso_name:
+        member.sso_subject = ""
+    if changed := _change(member, full_name=full_name.strip(), sso_name=sso_name.strip()):
+        record_for_account(EventKind.USER_CHANGED, actor=user, account=member, changed=changed)
+
+
+@transaction.atomic
+def claim_account(*, subject: str, sso_name: str) -> User | None:
+    """The account of someone whom the identity provider vouches for, if an admin has made one for them.
+
+    The name counts only the first time: a provider may give it to someone else later, but never the subject.
+    """
+    if member := User.objects.filter(sso_subject=subject).first():
+        return member
+    unclaimed = User.objects.filter(sso_subject="", is_active=True).exclude(sso_name="")
+    if member := unclaimed.select_for_update(no_key=True).filter(sso_name__iexact=sso_name).first():
+        member.sso_subject = subject
+        member.save(update_fields=["sso_subject"])
+        record_for_account(EventKind.USER_CHANGED, actor=member, account=member, changed=["sso_subject"])
+    return member
+
+
+@transaction.atomic
+def drop_temporary_password(member: User) -> None:
+    """For someone who signs in through the identity provider, and so would never replace it."""
+    member.lock()
+    if member.must_change_password:
+        _store_password(member, None)
+        record_for_account(EventKind.PASSWORD_CHANGED, actor=member, account=member)
 
 
 @transaction.atomic
@@ -77,16 +136,36 @@ def set_active(*, user: User | None, member: User, active: bool) -> None:
 
 
 @transaction.atomic
-def set_password(*, user: User | None, member: User, password: str, current_password: str = "") -> None:
-    """Change one's own password, given the current one, or reset another's. Either ends sessions and a lock-out."""
+def set_password(
+    *, user: User | None, member: User, password: str, current_password: str = "", temporary: bool = False
+) -> None:
+    """Change one's own password, given the current one, or reset another's. Either ends sessions and a lock-out.
+
+    A reset also revokes the account's tokens, which whoever had the old password could have made.
+    """
+    member.lock()
     if user == member:
         if not member.check_password(current_password):
             raise InputError("The current password is wrong.")
+        if member.must_change_password and password == current_password:
+            raise InputError("Choose a password that differs from the temporary one.")
     elif user:
         _require_whole_account(user, member)
-    _store_password(member, password)
+    _store_password(member, password, temporary=temporary)
     forget_failed_sign_ins(username=member.username)
     record_for_account(EventKind.PASSWORD_CHANGED, actor=user, account=member)
+    if user != member:
+        for token in member.tokens.filter(revoked_at=None):
+            _revoke(user, token)
+
+
+@transaction.atomic
+def unlock(*, user: User | None, member: User) -> None:
+    """End a lock-out, and keep the password."""
+    if user:
+        _require_whole_account(user, member)
+    if forget_failed_sign_ins(username=member.username):
+        record_for_account(EventKind.USER_UNLOCKED, actor=user, account=member)
 
 
 @transaction.atomic
@@ -105,17 +184,33 @@ def revoke_token(*, user: User, token: Token) -> None:
     if token.user != user and not token.user.memberships.filter(department__in=department_ids(user, Action.MANAGE)):
         raise PermissionDenied("Only its owner or their admin can revoke a token.")
     if not token.revoked_at:
-        token.revoked_at = timezone.now()
-        token.save()
-        record_for_account(EventKind.TOKEN_REVOKED, actor=user, account=token.user, token=str(token.id))
+        _revoke(user, token)
 
 
-def _store_password(member: User, password: str) -> None:
+def _revoke(actor: User | None, token: Token) -> None:
+    token.revoked_at = timezone.now()
+    token.save()
+    record_for_account(EventKind.TOKEN_REVOKED, actor=actor, account=token.user, token=str(token.id))
+
+
+def _change(row: Entity, **values: object) -> list[str]:
+    """Save what a person typed, and return the names of the fields that differ."""
+    changed = [field for field, value in values.items() if getattr(row, field) != value]
+    for field in changed:
+        setattr(row, field, values[field])
+    row.save_checked()
+    return changed
+
+
+def _store_password(member: User, password: str | None, *, temporary: bool = False) -> None:
+    """None leaves the account without a password."""
     try:
-        validate_password(password, member)
+        if password is not None:
+            validate_password(password, member)
     except ValidationError as error:
         raise InputError(error.messages[0]) from None
     member.set_password(password)
+    member.must_change_password = temporary and password is not None
     member.save_checked()
 
 
@@ -143,6 +238,5 @@ def _keep_an_admin(member: User, department: Department) -> None:
 def _require_whole_account(user: User, member: User) -> None:
     """Otherwise one department's admin could take over an account and enter another department with it."""
     require(user, Action.MANAGE)
-    held = Membership.objects.filter(user=member)
-    if not held.exists() or held.exclude(department__in=department_ids(user, Action.MANAGE)).exists():
+    if not manages_whole_account(user, member):
         raise PermissionDenied("Only an admin of all this user's departments can change the account.")

@@ -1,13 +1,16 @@
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 from uuid import UUID
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from isowarp_platform.accounts.models import Membership, User
 from isowarp_platform.audit.chain import link_hash
 from isowarp_platform.audit.models import Event, EventKind
+from isowarp_platform.audit.noticing import account_for
 from isowarp_platform.entity import Entity
 
 if TYPE_CHECKING:
@@ -46,11 +49,12 @@ def record(
     )
     event.hash = link_hash(event, previous_hash)
     event.save(force_insert=True)
+    account_for(patient_id)
     return event
 
 
 @transaction.atomic
-def record_for_account(kind: EventKind, *, actor: User | None, account: User | None, **details: str) -> None:
+def record_for_account(kind: EventKind, *, actor: User | None, account: User | None, **details: Detail) -> None:
     """Tell each of the account's departments. With no known account or department, every auditor sees the event."""
     held = Membership.objects.filter(user=account).values_list("department_id", flat=True) if account else []
     departments: list[UUID | None] = [*sorted(set(held))]
@@ -61,8 +65,22 @@ def record_for_account(kind: EventKind, *, actor: User | None, account: User | N
 def record_view(*, user: User, patient: "Patient", subject: Entity | None = None) -> None:
     """Note that a user looked at a patient, or at something of theirs. Looking again within minutes is one visit."""
     subject = subject or patient
-    recent = Event.objects.filter(subject_id=subject.id, time__gt=timezone.now() - SAME_VISIT)
-    if not recent.filter(kind=EventKind.VIEWED, actor=user).exists():
+    account_for(patient.id)
+    if not recent_events(EventKind.VIEWED, subject_id=subject.id, actor=user).exists():
         record(
             EventKind.VIEWED, actor=user, department_id=patient.department_id, patient_id=patient.id, subject=subject
         )
+
+
+@transaction.atomic
+def record_export(*, user: User, department_ids: Iterable[UUID], **details: Detail) -> None:
+    """Tell each department whose history or trail may be in the file."""
+    for department_id in department_ids:
+        record(
+            EventKind.LIST_EXPORTED, actor=user, department_id=department_id, subject=user, patient_id=None, **details
+        )
+
+
+def recent_events(kind: EventKind, **lookups: object) -> QuerySet[Event]:
+    """Those that a new one would repeat. One of the lookups must be on `subject_id`, for its index."""
+    return Event.objects.filter(kind=kind, time__gt=timezone.now() - SAME_VISIT, **lookups)
