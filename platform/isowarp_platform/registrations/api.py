@@ -10,7 +10,7 @@ from ninja import File, Form, Router, Schema, UploadedFile
 from ninja.pagination import paginate
 from pydantic import ConfigDict, Field, create_model
 
-from isowarp.geometry import Landmarks
+from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io.point_tables import Space
 from isowarp.settings import METHODS, Method, Option
 from isowarp_platform.accounts.access import Action, require
@@ -32,10 +32,13 @@ from isowarp_platform.registrations.guidance import (
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.rest import Request, StrictSchema
 from isowarp_platform.results.api import ResultOut
+from isowarp_platform.results.models import Standing
+from isowarp_platform.results.uses import Use
+from isowarp_platform.viewing.aligning import rigid_from_rows
 
 router = Router(tags=["registrations"])
 
-State = Literal["queued", "running", "failed", "cancelled", "unreviewed", "accepted", "rejected"]
+State = Literal["queued", "running", "failed", "cancelled", Standing]
 
 
 def _field(option: Option) -> tuple[Any, Any]:
@@ -55,6 +58,10 @@ AnyMethod: Any = Annotated[reduce(or_, map(_schema, METHODS.values())), Field(di
 
 
 Point = tuple[float, float, float]
+Row = tuple[float, float, float, float]
+Alignment = Annotated[
+    list[Row], Field(min_length=3, max_length=4, description="A rigid matrix from fixed to moving points, in LPS mm.")
+]
 
 
 class StructurePair(StrictSchema):
@@ -75,12 +82,26 @@ class Scoring(StrictSchema):
     region_id: UUID | None = None
     check_structures: list[StructurePair] = Field([], max_length=MAX_STRUCTURE_PAIRS)
     check_landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
+    dose_id: UUID | None = None
+    intended_use: Use | None = None
+    accuracy_mm: float | None = None
+
+    def arguments(self, user: User) -> dict[str, Any]:
+        return {
+            "user": user,
+            "fixed": get_volume(user, self.fixed_id),
+            "moving": get_volume(user, self.moving_id),
+            "guidance": self.guidance(user),
+            "intended_use": self.intended_use.value if self.intended_use else "",
+            "accuracy_mm": self.accuracy_mm,
+        }
 
     def guidance(self, user: User) -> Guidance:
         return Guidance(
             region=get_structures(user, [self.region_id])[0] if self.region_id else None,
             check_structures=_structures(user, self.check_structures),
             check_landmarks=_landmarks(self.check_landmarks),
+            dose=get_rt_object(user, self.dose_id) if self.dose_id else None,
         )
 
 
@@ -88,10 +109,22 @@ class NewRegistration(Scoring):
     method: AnyMethod | None = None
     structures: list[StructurePair] = Field([], max_length=MAX_STRUCTURE_PAIRS)
     landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
+    initial: Alignment | None = None
 
     def guidance(self, user: User) -> Guidance:
-        scoring = super().guidance(user)
-        return replace(scoring, structures=_structures(user, self.structures), landmarks=_landmarks(self.landmarks))
+        return replace(
+            super().guidance(user),
+            structures=_structures(user, self.structures),
+            landmarks=_landmarks(self.landmarks),
+            initial=_rigid(self.initial),
+        )
+
+
+class Rerun(StrictSchema):
+    method: AnyMethod | None = None
+    landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
+    check_landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
+    initial: Alignment | None = None
 
 
 class NewImport(Scoring):
@@ -107,6 +140,10 @@ def _landmarks(pairs: list[LandmarkPair]) -> Landmarks | None:
     return landmarks_of([(*pair.fixed_mm, *pair.moving_mm) for pair in pairs])
 
 
+def _rigid(rows: list[Row] | None) -> LinearTransform | None:
+    return rigid_from_rows([number for row in rows for number in row]) if rows else None
+
+
 class RegistrationOut(Schema):
     id: UUID
     created_at: datetime
@@ -116,6 +153,9 @@ class RegistrationOut(Schema):
     method: dict[str, Any]
     guidance: dict[str, Any]
     imported_from_id: UUID | None
+    rerun_of_id: UUID | None
+    intended_use: str
+    accuracy_mm: float | None
     state: State
     job: JobOut
     result: ResultOut | None
@@ -132,25 +172,27 @@ def list_registrations(
 @router.post("/registrations", response={201: RegistrationOut})
 def request_registration(request: Request, body: NewRegistration) -> Registration:
     """Register two volumes of one patient. Without `method`, the default deformable one is used."""
-    return services.request_registration(
+    method = body.method.model_dump() if body.method else None
+    return services.request_registration(method=method, **body.arguments(request.auth))
+
+
+@router.post("/registrations/{uuid:registration_id}/reruns", response={201: RegistrationOut})
+def rerun_registration(request: Request, registration_id: UUID, body: Rerun) -> Registration:
+    """Make the same request again, with more landmarks, an alignment to start from, or another method."""
+    return services.rerun_registration(
         user=request.auth,
-        fixed=get_volume(request.auth, body.fixed_id),
-        moving=get_volume(request.auth, body.moving_id),
+        earlier=selectors.get_registration(request.auth, registration_id),
         method=body.method.model_dump() if body.method else None,
-        guidance=body.guidance(request.auth),
+        landmarks=_landmarks(body.landmarks),
+        check_landmarks=_landmarks(body.check_landmarks),
+        initial=_rigid(body.initial),
     )
 
 
 @router.post("/registrations/import", response={201: RegistrationOut})
 def import_registration(request: Request, body: NewImport) -> Registration:
     """Measure an uploaded REG between these volumes. If it does not say which one it moves, that is the moving one."""
-    return services.import_registration(
-        user=request.auth,
-        reg=get_rt_object(request.auth, body.reg_id),
-        fixed=get_volume(request.auth, body.fixed_id),
-        moving=get_volume(request.auth, body.moving_id),
-        guidance=body.guidance(request.auth),
-    )
+    return services.import_registration(reg=get_rt_object(request.auth, body.reg_id), **body.arguments(request.auth))
 
 
 @router.post("/landmarks/read", response=list[LandmarkPair])

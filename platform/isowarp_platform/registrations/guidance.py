@@ -10,14 +10,15 @@ from uuid import UUID
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Landmarks
+from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io import landmarks as landmark_files
 from isowarp.io.point_tables import Space
 from isowarp_platform import storage
 from isowarp_platform.patients.models import Volume
 from isowarp_platform.patients.services import Readable
-from isowarp_platform.radiotherapy.checks import check_drawn_on, check_have_volume
-from isowarp_platform.radiotherapy.models import Structure
+from isowarp_platform.radiotherapy.checks import check_drawn_on, check_have_volume, check_usable
+from isowarp_platform.radiotherapy.linking import usable_objects
+from isowarp_platform.radiotherapy.models import RtKind, RtObject, Structure
 
 MAX_STRUCTURE_PAIRS = 32
 MAX_LANDMARKS = 10_000
@@ -33,6 +34,10 @@ class Guidance:
     landmarks: Landmarks | None = None
     check_structures: Pairs = ()
     check_landmarks: Landmarks | None = None
+    dose: RtObject | None = None
+    """On either image. It is only for showing what the error means in Gy."""
+    initial: LinearTransform | None = None
+    """A rigid alignment to start from."""
 
     def check(self, fixed: Volume, moving: Volume) -> None:
         pairs = [*self.structures, *self.check_structures]
@@ -49,6 +54,10 @@ class Guidance:
         guides, checks = (rows_of(points) for points in (self.landmarks, self.check_landmarks))
         if {tuple(row[:3]) for row in guides} & {tuple(row[:3]) for row in checks}:
             raise InputError("A landmark that guides the registration cannot also be evidence for it.")
+        if self.dose:
+            check_usable(self.dose, RtKind.DOSE, fixed.patient)
+            if not self.dose.volumes.filter(id__in=[fixed.id, moving.id]).exists():
+                raise InputError(f"The dose “{self.dose.label}” lies on neither of the two volumes.")
 
     def record(self) -> dict[str, Any]:
         """Plain JSON, without what is absent. A landmark is the fixed and then the moving point, in LPS mm."""
@@ -58,6 +67,8 @@ class Guidance:
             "landmarks": rows_of(self.landmarks),
             "check_structures": [[str(one.id) for one in pair] for pair in self.check_structures],
             "check_landmarks": rows_of(self.check_landmarks),
+            "dose": str(self.dose.id) if self.dose else None,
+            "initial": self.initial.fixed_to_moving.tolist() if self.initial else None,
         }
         return {name: part for name, part in parts.items() if part}
 
@@ -69,7 +80,9 @@ class Guidance:
         guides, checks = ([(found[UUID(ours)], found[UUID(theirs)]) for ours, theirs in pairs] for pairs in named)
         region = found[UUID(record["region"])] if "region" in record else None
         points, check_points = (landmarks_of(record.get(name, [])) for name in ("landmarks", "check_landmarks"))
-        return cls(region, guides, points, checks, check_points)
+        dose = RtObject.objects.get(id=record["dose"]) if "dose" in record else None
+        initial = LinearTransform(record["initial"]) if "initial" in record else None
+        return cls(region, guides, points, checks, check_points, dose, initial)
 
     def input_hashes(self) -> Iterator[tuple[str, str]]:
         if self.region:
@@ -80,6 +93,18 @@ class Guidance:
         for name, points in (("landmarks", self.landmarks), ("check_landmarks", self.check_landmarks)):
             if points:
                 yield name, storage.json_sha256(rows_of(points))
+        if self.dose:
+            yield "dose", self.dose.instance.sha256
+        if self.initial:
+            yield "initial", storage.json_sha256(self.initial.fixed_to_moving.tolist())
+
+
+def sole_dose(fixed: Volume, moving: Volume) -> RtObject | None:
+    """The dose that QA uses when the request names none: the moving image's only one, or else the fixed image's."""
+    for volume in (moving, fixed):
+        if doses := list(usable_objects(volume.patient, RtKind.DOSE).filter(volumes=volume)):
+            return doses[0] if len(doses) == 1 else None
+    return None
 
 
 def landmarks_of(rows: Sequence[Sequence[float]]) -> Landmarks | None:

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from django.db import models
 
 from isowarp.settings import METHODS
@@ -11,11 +13,15 @@ IMPORTED = "imported"
 class Registration(Computation):
     """A request to register two volumes, or to measure another system's REG between them."""
 
+    page_name: ClassVar[str] = "registration"
+    related: ClassVar[tuple[str, ...]] = ("fixed__series", "moving__series")
+
     fixed = models.ForeignKey(Volume, models.PROTECT, related_name="+")
     moving = models.ForeignKey(Volume, models.PROTECT, related_name="+")
     method = models.JSONField(help_text="`Method.record()`, with every default filled in.")
     guidance = models.JSONField(default=dict, help_text="`Guidance.record()`.")
     imported_from = models.ForeignKey(RtObject, models.PROTECT, null=True, related_name="registrations")
+    rerun_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="reruns")
 
     @property
     def method_label(self) -> str:

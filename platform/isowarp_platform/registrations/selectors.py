@@ -13,8 +13,14 @@ def list_registrations(
 ) -> QuerySet[Registration]:
     """Newest first. `state` is a `Registration.state`, and `search` matches the patient."""
     found = visible_computations(Registration.objects.all(), user, patient_id, state, search)
-    return found.select_related("fixed__series", "moving__series").defer("fixed__slices", "moving__slices")
+    return found.select_related(*Registration.related).defer("fixed__slices", "moving__slices")
 
 
 def get_registration(user: User, registration_id: UUID) -> Registration:
     return get_object_or_404(list_registrations(user), id=registration_id)
+
+
+def list_alternatives(user: User, registration: Registration) -> QuerySet[Registration]:
+    """The other results for the same fixed and moving volumes, newest first."""
+    same_pair = list_registrations(user).filter(fixed_id=registration.fixed_id, moving_id=registration.moving_id)
+    return same_pair.filter(job__result__isnull=False).exclude(id=registration.id)

@@ -1,8 +1,10 @@
 from collections.abc import Mapping
+from dataclasses import replace
 
 from django.db import transaction
 
 from isowarp.errors import InputError
+from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io.rt.reg_roles import assign_roles
 from isowarp.settings import method_from_record
 from isowarp_platform.accounts.access import Action, require
@@ -15,8 +17,9 @@ from isowarp_platform.patients.volumes import describe
 from isowarp_platform.radiotherapy.checks import check_usable
 from isowarp_platform.radiotherapy.models import RtKind, RtObject
 from isowarp_platform.radiotherapy.references import outline_of_registration
-from isowarp_platform.registrations.guidance import Guidance
+from isowarp_platform.registrations.guidance import Guidance, landmarks_of, rows_of
 from isowarp_platform.registrations.models import IMPORTED, Registration
+from isowarp_platform.results.uses import check_needs
 
 REFUSALS: dict[str, str] = {
     VolumeState.HELD: "has missing slices; upload them, or resolve its conflict first",
@@ -33,40 +36,79 @@ def request_registration(
     moving: Volume,
     method: Mapping[str, object] | None = None,
     guidance: Guidance = NO_GUIDANCE,
+    intended_use: str = "",
+    accuracy_mm: float | None = None,
 ) -> Registration:
-    """Queue a registration. `method` is a record such as `{"name": "rigid"}`; absent settings take their defaults."""
+    """Queue a registration and its QA. `method` is a record such as `{"name": "rigid"}`, filled up with defaults."""
     _check_pair(user, fixed, moving, guidance)
-    settings = method_from_record(method or {}).record()
-    return _queued(user, Registration(fixed=fixed, moving=moving, method=settings, guidance=guidance.record()))
+    request = Registration(fixed=fixed, moving=moving, intended_use=intended_use, accuracy_mm=accuracy_mm)
+    return _queued(user, request, method_from_record(method or {}).record(), guidance)
 
 
 @transaction.atomic
 def import_registration(
-    *, user: User | None, reg: RtObject, fixed: Volume, moving: Volume, guidance: Guidance = NO_GUIDANCE
+    *,
+    user: User | None,
+    reg: RtObject,
+    fixed: Volume,
+    moving: Volume,
+    guidance: Guidance = NO_GUIDANCE,
+    intended_use: str = "",
+    accuracy_mm: float | None = None,
 ) -> Registration:
     """Queue the measuring of another system's REG. Staging does this itself unless the REG `needs_roles`.
 
     Where the file does not say which image it moves, that is taken to be `moving`. A rigid REG can be imported either
-    way round. Of `guidance`, the region and the checks apply.
+    way round. Of `guidance`, the region, the checks and the dose apply.
     """
     _check_pair(user, fixed, moving, guidance)
     check_usable(reg, RtKind.REGISTRATION, fixed.patient)
-    if guidance.structures or guidance.landmarks:
+    if guidance.structures or guidance.landmarks or guidance.initial:
         raise InputError("An imported registration can be scored by structures and landmarks, but not guided.")
     assign_roles(outline_of_registration(reg), describe(fixed), describe(moving), "moving")
     RtObject.objects.filter(id=reg.id).update(needs_roles=False, link_note="")
-    return queue_import(user, reg, fixed, moving, guidance)
+    return queue_import(user, reg, fixed, moving, guidance, intended_use=intended_use, accuracy_mm=accuracy_mm)
 
 
 def queue_import(
-    user: User | None, reg: RtObject, fixed: Volume, moving: Volume, guidance: Guidance = NO_GUIDANCE
+    user: User | None, reg: RtObject, fixed: Volume, moving: Volume, guidance: Guidance = NO_GUIDANCE, **needs: object
 ) -> Registration:
     """For a REG and volumes that have been checked."""
     reg.volumes.set([fixed, moving])
-    method = {"name": IMPORTED}
-    return _queued(
-        user, Registration(fixed=fixed, moving=moving, method=method, guidance=guidance.record(), imported_from=reg)
+    request = Registration(fixed=fixed, moving=moving, imported_from=reg, **needs)
+    return _queued(user, request, {"name": IMPORTED}, guidance)
+
+
+@transaction.atomic
+def rerun_registration(
+    *,
+    user: User | None,
+    earlier: Registration,
+    method: Mapping[str, object] | None = None,
+    landmarks: Landmarks | None = None,
+    check_landmarks: Landmarks | None = None,
+    initial: LinearTransform | None = None,
+) -> Registration:
+    """Make an earlier request again, with these landmarks added to its own. The earlier result stays as it is.
+
+    Without `method`, its method and settings are kept, and an imported REG is measured again.
+    """
+    require(user, Action.REGISTER, earlier.patient.department_id)
+    old = Guidance.from_record(earlier.guidance)
+    guidance = replace(
+        old,
+        landmarks=landmarks_of(rows_of(old.landmarks) + rows_of(landmarks)),
+        check_landmarks=landmarks_of(rows_of(old.check_landmarks) + rows_of(check_landmarks)),
+        initial=initial or old.initial,
     )
+    same = {name: getattr(earlier, name) for name in ("fixed", "moving", "intended_use", "accuracy_mm")}
+    if earlier.imported_from and not method:
+        rerun = import_registration(user=user, reg=earlier.imported_from, guidance=guidance, **same)
+    else:
+        rerun = request_registration(user=user, method=method or earlier.method, guidance=guidance, **same)
+    rerun.rerun_of = earlier
+    rerun.save(update_fields=["rerun_of"])
+    return rerun
 
 
 def check_ready(volume: Volume, role: str) -> None:
@@ -87,8 +129,10 @@ def _check_pair(user: User | None, fixed: Volume, moving: Volume, guidance: Guid
     guidance.check(fixed, moving)
 
 
-def _queued(user: User | None, request: Registration) -> Registration:
-    request.patient, name = request.fixed.patient, request.method["name"]
+def _queued(user: User | None, request: Registration, method: Mapping[str, object], guidance: Guidance) -> Registration:
+    check_needs(request.intended_use, request.accuracy_mm)
+    request.patient, request.method, request.guidance = request.fixed.patient, method, guidance.record()
+    name = str(method["name"])
     event = EventKind.REGISTRATION_IMPORTED if name == IMPORTED else EventKind.REGISTRATION_REQUESTED
     request.job = request_job(user, JobKind.REGISTRATION, event, request, request.patient, method=name)
     request.save()

@@ -7,7 +7,7 @@ its own or a scene's, and can then be laid over any scene in its frame of refere
 from isowarp_platform.viewing.contours import contours_path, read_structure_list, write_contours
 from isowarp_platform.viewing.doses import read_dose_summary, write_dose
 from isowarp_platform.viewing.heat_maps import HeatMap, jacobian_map, ssim_map
-from isowarp_platform.viewing.scene import read_manifest, read_slices, write_registration, write_volume
+from isowarp_platform.viewing.scene import read_manifest, read_plane, read_slices, write_registration, write_volume
 
 __all__ = [
     "HeatMap",
@@ -15,6 +15,7 @@ __all__ = [
     "jacobian_map",
     "read_dose_summary",
     "read_manifest",
+    "read_plane",
     "read_slices",
     "read_structure_list",
     "ssim_map",

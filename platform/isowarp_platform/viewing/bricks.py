@@ -1,5 +1,6 @@
 """A volume on disk as small cubes, so that a slice across any axis touches only one thin slab of the file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from isowarp.geometry import Mask, Voxels
 
 EDGE = 16
-UNKNOWN: dict[str, float] = {"<i2": -32768, "<f4": np.nan}
+UNKNOWN: dict[str, float] = {"<i2": -32768, "<f2": np.nan, "<f4": np.nan}
 """For each stored type, the value of a voxel that lies outside the scan or the map's region."""
 
 
@@ -21,7 +22,12 @@ def exact_type(voxels: Voxels) -> str:
     return "<i2"
 
 
-def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str) -> None:
+def brief_type(voxels: Voxels) -> str:
+    """For a map, where three significant digits are enough."""
+    return "<f2" if max(voxels.max(), -voxels.min()) < np.finfo(np.float16).max else "<f4"
+
+
+def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str, infinite: Mask | None = None) -> None:
     counts = [-(-size // EDGE) for size in voxels.shape]
     edges = [min(EDGE, size) for size in voxels.shape]
     slab = np.zeros((edges[0], counts[1] * edges[1], counts[2] * edges[2]), dtype)
@@ -32,6 +38,8 @@ def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str) -> 
             part = voxels[start : start + EDGE]
             filled = slab[: len(part), : part.shape[1], : part.shape[2]]
             filled[...] = part
+            if infinite is not None:
+                filled[infinite[start : start + EDGE]] = np.inf
             if known is not None:
                 filled[~known[start : start + EDGE]] = UNKNOWN[dtype]
             cubes = slab.reshape(edges[0], counts[1], edges[1], counts[2], edges[2]).transpose(1, 3, 0, 2, 4)
@@ -46,3 +54,37 @@ def read_slice(path: Path, shape: list[int], axis: int, index: int) -> NDArray[A
     tiles = np.array(bricks[tuple(where)].transpose(0, 2, 1, 3), order="C")
     rows, columns = np.delete(shape, axis)
     return tiles.reshape(tiles.shape[0] * tiles.shape[1], -1)[:rows, :columns]
+
+
+def as_floats(stored: NDArray[Any]) -> Voxels:
+    """With NaN for what is unknown, whatever the stored type."""
+    values = stored.astype(np.float32)
+    if stored.dtype.kind == "i":
+        values[stored == UNKNOWN["<i2"]] = np.nan
+    return values
+
+
+def sample_bricks(path: Path, shape: list[int], indices: Sequence[Voxels]) -> Voxels:
+    """Interpolate linearly at fractional voxels, given one array for each axis. NaN lies outside the volume."""
+    bricks = np.asarray(np.load(path, mmap_mode="r"))
+    strides = np.array(bricks.strides) // bricks.itemsize
+    inside = np.logical_and.reduce([np.abs(indices[a] - (size - 1) / 2) <= size / 2 for a, size in enumerate(shape)])
+    ends, weights = [], []
+    for axis, size in enumerate(shape):
+        # A voxel's place in the file is a sum with one term for each axis.
+        brick, within = np.divmod(np.minimum(np.arange(size + 1), size - 1), EDGE)
+        offsets = brick * strides[axis] + within * strides[axis + 3]
+        clipped = np.clip(indices[axis][inside], 0, size - 1)
+        lower = clipped.astype(np.intp)
+        ends.append((offsets.take(lower), offsets[1:].take(lower)))
+        weights.append(clipped - np.floor(clipped))
+
+    def between(axis: int, start: NDArray[np.intp] | int) -> Voxels:
+        if axis == 3:
+            return as_floats(bricks.reshape(-1).take(start))
+        below, above = (between(axis + 1, start + end) for end in ends[axis])
+        return np.asarray(below + (above - below) * weights[axis])
+
+    sampled = np.full(inside.shape, np.nan, dtype=np.float32)
+    sampled[inside] = between(0, 0)
+    return sampled

@@ -1,5 +1,6 @@
 """Maps drawn in colour over the images, and the places where they are worst."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +27,12 @@ class HeatMap:
     """Which end of the colour bar needs attention. With "both", the middle of the bar is the neutral value."""
     unit: str = ""
     note: str = ""
+    unverified: Mask | None = None
+    """Where it should have a value but nothing vouches for one. It is stored as infinity, and hatched."""
+    places_mm: Sequence[Sequence[float]] | None = None
+    """Its worst places, if they are known already."""
+    tolerance: float | None = None
+    """Marked on the colour bar."""
 
     def concern(self, values: Voxels) -> Voxels:
         """0 at the harmless value of the colour bar, and 1 at its worst."""
@@ -47,10 +54,14 @@ def jacobian_map(jacobian: Image, region: Mask) -> HeatMap:
 
 def worst_places(heat_map: HeatMap, grid: Grid) -> list[list[float]]:
     """LPS centres of the worst patches, worst first. Patches, since a single bad voxel is usually noise."""
+    if heat_map.places_mm is not None:
+        return [list(place) for place in heat_map.places_mm]
     steps = np.maximum(1, np.floor(PLACE_SIZE_MM / 5 / np.array(grid.spacing))).astype(int)
     sparse = tuple(slice(None, None, step) for step in steps)
     spacing_mm = steps * np.array(grid.spacing)
     region = heat_map.region[sparse]
+    if heat_map.unverified is not None:
+        region = region & ~heat_map.unverified[sparse]
     concern = np.where(region, heat_map.concern(heat_map.image.voxels[sparse]), 0)
     patches = ndimage.gaussian_filter(concern, PLACE_SIZE_MM / 2 / spacing_mm, truncate=2.5) * region
     reach = np.ceil(PLACE_SEPARATION_MM / spacing_mm).astype(int)

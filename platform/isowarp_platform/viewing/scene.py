@@ -8,29 +8,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Voxels
-from isowarp_platform.viewing.bricks import exact_type, read_slice, write_bricks
+from isowarp.geometry import Image, Mask, Transform, Voxels
+from isowarp_platform.viewing import aligning
+from isowarp_platform.viewing.bricks import as_floats, brief_type, exact_type, read_slice, write_bricks
 from isowarp_platform.viewing.doses import read_dose_summary, sample_dose
+from isowarp_platform.viewing.fields import sample_field, write_field
 from isowarp_platform.viewing.heat_maps import HeatMap, worst_places
 from isowarp_platform.viewing.manifests import Manifest, read_json, write_json
 from isowarp_platform.viewing.orientation import Upright
 
 MANIFEST = "scene.json"
+FIELD_CHANNEL = "field"
 
 
-def write_volume(folder: Path, image: Image) -> None:
+def write_volume(folder: Path, image: Image, heat_maps: Sequence[HeatMap] = ()) -> None:
     """Make one image viewable on its own."""
-    _write_scene(folder, {"fixed": image}, ())
+    write_json(folder / MANIFEST, _write_channels(folder, {"fixed": image}, heat_maps))
 
 
 def write_registration(
-    folder: Path, *, fixed: Image, before: Image, warped: Image, heat_maps: Sequence[HeatMap] = ()
+    folder: Path,
+    *,
+    fixed: Image,
+    before: Image,
+    warped: Image,
+    heat_maps: Sequence[HeatMap] = (),
+    transform: Transform | None = None,
+    region: Mask | None = None,
 ) -> None:
     """Make a registration viewable. Everything is on the fixed grid, and `scanned` marks what lies inside each scan.
 
     `before` is the moving image resampled with no transform. The viewer opens at the first heat map's worst place.
+    With the `transform`, it can show the deformation and score landmarks; its rigid part is fitted inside `region`.
     """
-    _write_scene(folder, {"fixed": fixed, "before": before, "warped": warped}, heat_maps)
+    manifest = _write_channels(folder, {"fixed": fixed, "before": before, "warped": warped}, heat_maps)
+    if transform:
+        manifest["field"] = write_field(folder, transform, Upright.of(fixed.grid), region)
+    write_json(folder / MANIFEST, manifest)
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -38,56 +52,89 @@ def read_manifest(folder: Path) -> Manifest | None:
     return read_json(folder / MANIFEST)
 
 
+def read_plane(folder: Path, channel: str, axis: int, index: int) -> Voxels:
+    """One slice of an image or a map, as it is drawn. NaN is unknown, and infinity is unverified."""
+    return as_floats(_read_channels(folder, [channel], axis, index, {}, None)[0])
+
+
 def read_slices(
-    folder: Path, channels: Sequence[str], axis: int, index: int, doses: Mapping[str, Path] | None = None
+    folder: Path,
+    channels: Sequence[str],
+    axis: int,
+    index: int,
+    doses: Mapping[str, Path] | None = None,
+    moving: Path | None = None,
 ) -> bytes:
     """One slice of each channel, end to end, each in its stored type and in the order in which it is drawn.
 
-    `doses` adds channels of 32-bit floats: for each name, the folder that `write_dose` filled.
+    `doses` adds channels of 32-bit floats: for each name, the folder that `write_dose` filled. So does `moving`, the
+    folder of the moving volume's own scene, for each channel that names an alignment.
     """
-    manifest = read_manifest(folder)
-    if manifest is None:
-        raise InputError("The images are not ready to view yet.")
-    shape, doses = manifest["shape"], doses or {}
+    planes = _read_channels(folder, channels, axis, index, doses or {}, moving)
+    return b"".join(np.ascontiguousarray(plane).data for plane in planes)
+
+
+def _read_channels(
+    folder: Path, channels: Sequence[str], axis: int, index: int, doses: Mapping[str, Path], moving: Path | None
+) -> list[NDArray[Any]]:
+    manifest = _ready_manifest(folder)
+    shape = manifest["shape"]
     if not 0 <= axis < 3 or not 0 <= index < shape[axis]:
         raise InputError("The image has no such slice.")
-    stored = {channel["name"] for channel in manifest["images"] + manifest["heat_maps"]} | set(doses)
-    if not channels or len(set(channels)) < len(channels) or not stored.issuperset(channels):
-        raise InputError(f"Name each channel once, from {', '.join(sorted(stored))}.")
+    stored = {channel["name"] for channel in manifest["images"] + manifest["heat_maps"]}
+    offered = stored | set(doses) | ({FIELD_CHANNEL} if "field" in manifest else set())
+    aligned = {name for name in channels if moving and name.startswith(aligning.CHANNEL)}
+    if not channels or len(set(channels)) < len(channels) or not offered.issuperset(set(channels) - aligned):
+        raise InputError(f"Name each channel once, from {', '.join(sorted(offered))}.")
 
     def read(name: str) -> NDArray[Any]:
-        if name not in doses:
+        if name in stored:
             return read_slice(folder / f"{name}.npy", shape, axis, index)
+        if name == FIELD_CHANNEL:
+            return sample_field(folder, manifest, axis, index)
+        if moving and name in aligned:
+            return aligning.sample_aligned(moving / "fixed.npy", _ready_manifest(moving), manifest, name, axis, index)
         if not (summary := read_dose_summary(doses[name])):
             raise InputError("The dose is not ready to view yet.")
         return sample_dose(doses[name], summary, manifest, axis, index)
 
-    return b"".join(np.ascontiguousarray(read(name)).data for name in channels)
+    return list(map(read, channels))
 
 
-def _write_scene(folder: Path, images: dict[str, Image], heat_maps: Sequence[HeatMap]) -> None:
+def _ready_manifest(folder: Path) -> Manifest:
+    if (manifest := read_manifest(folder)) is None:
+        raise InputError("The images are not ready to view yet.")
+    return manifest
+
+
+def _write_channels(folder: Path, images: dict[str, Image], heat_maps: Sequence[HeatMap]) -> Manifest:
     grid = images["fixed"].grid
     upright = Upright.of(grid)
-    channels = {name: (image, image.scanned) for name, image in images.items()}
-    channels |= {heat_map.name: (heat_map.image, heat_map.region) for heat_map in heat_maps}
-    if not all(image.grid.matches(grid) for image, _ in channels.values()):
+    if not all(image.grid.matches(grid) for image in (*images.values(), *(one.image for one in heat_maps))):
         raise ValueError("Every channel of a scene must be on the fixed image's grid.")
     folder.mkdir(parents=True, exist_ok=True)
-    stored = {}
-    for name, (image, known) in channels.items():
-        stored[name] = {"name": name, "dtype": exact_type(image.voxels)}
-        turned_known = None if known is None else upright.turn(known)
-        write_bricks(folder / f"{name}.npy", upright.turn(image.voxels), turned_known, stored[name]["dtype"])
-    manifest = {
+
+    def write(name: str, voxels: Voxels, dtype: str, *masks: Mask | None) -> Manifest:
+        known, infinite = (None if mask is None else upright.turn(mask) for mask in masks)
+        write_bricks(folder / f"{name}.npy", upright.turn(voxels), known, dtype, infinite)
+        return {"name": name, "dtype": dtype}
+
+    return {
         "shape": upright.grid.shape,
         "spacing_mm": upright.grid.spacing,
         "index_to_patient": upright.grid.index_to_patient.tolist(),
         "planes": upright.planes(),
         "start": np.rint(upright.grid.to_index(_centre_of_overlap(images))).astype(int).tolist(),
-        "images": [stored[name] | _describe_image(image) for name, image in images.items()],
-        "heat_maps": [stored[heat_map.name] | _describe_heat_map(heat_map, upright) for heat_map in heat_maps],
+        "images": [
+            write(name, image.voxels, exact_type(image.voxels), image.scanned, None) | _describe_image(image)
+            for name, image in images.items()
+        ],
+        "heat_maps": [
+            write(one.name, one.image.voxels, brief_type(one.image.voxels), one.region, one.unverified)
+            | _describe_heat_map(one, upright)
+            for one in heat_maps
+        ],
     }
-    write_json(folder / MANIFEST, manifest)
 
 
 def _centre_of_overlap(images: dict[str, Image]) -> list[float]:
@@ -122,12 +169,14 @@ def _soft_tissue_window(image: Image, sample: Voxels) -> dict[str, float]:
 
 
 def _describe_heat_map(heat_map: HeatMap, upright: Upright) -> dict[str, Any]:
-    places = worst_places(heat_map, heat_map.image.grid)
+    voxels = upright.grid.to_index(np.reshape(worst_places(heat_map, heat_map.image.grid), (-1, 3)))
     return {
         "label": heat_map.label,
         "unit": heat_map.unit,
         "note": heat_map.note,
         "limits": heat_map.limits,
         "worst": heat_map.worst,
-        "places": [np.rint(upright.grid.to_index(place)).astype(int).tolist() for place in places],
+        "tolerance": heat_map.tolerance,
+        "hatched": heat_map.unverified is not None,
+        "places": np.clip(np.rint(voxels), 0, np.subtract(upright.grid.shape, 1)).astype(int).tolist(),
     }
