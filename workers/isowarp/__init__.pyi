@@ -22,6 +22,8 @@ from .io.landmarks import read_landmarks as read_landmarks
 from .io.transforms import read_transform as read_transform
 from .qa.assessment import Assessment as Assessment
 from .qa.assessment import assess as assess
+from .qa.gamma import Gamma as Gamma
+from .qa.gamma import gamma as gamma
 from .registration.transforms import compose as compose
 from .registration.transforms import invert as invert
 from .registration.transforms import map_points as map_points
