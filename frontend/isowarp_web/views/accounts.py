@@ -1,14 +1,16 @@
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import LoginView
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_GET, require_POST
 
 from isowarp_platform.accounts.selectors import get_token, list_tokens
 from isowarp_platform.accounts.services import create_token, revoke_token, set_password
+from isowarp_platform.accounts.sessions import idle_s
 from isowarp_web.forms.accounts import PasswordForm, SignInForm, TokenForm
 from isowarp_web.views.requests import Request, posted, showing_refusal
 
@@ -16,6 +18,13 @@ from isowarp_web.views.requests import Request, posted, showing_refusal
 class SignIn(LoginView):
     template_name = "isowarp/sign_in.html"
     authentication_form = SignInForm
+    extra_context = {"provider": settings.OIDC and settings.OIDC.label}
+
+
+@require_GET
+def session(request: Request) -> JsonResponse:
+    """For `idle.js`. Like any request, it counts as activity unless it says that it is in the background."""
+    return JsonResponse({"left_s": settings.IDLE_S - idle_s(request)})
 
 
 def password(request: Request) -> HttpResponse:
@@ -42,5 +51,6 @@ def tokens(request: Request) -> HttpResponse:
 
 @require_POST
 def revoke(request: Request, token_id: UUID) -> HttpResponse:
-    revoke_token(user=request.user, token=get_token(request.user, token_id))
-    return redirect("tokens")
+    token = get_token(request.user, token_id)
+    revoke_token(user=request.user, token=token)
+    return redirect("tokens") if token.user == request.user else redirect("user", token.user_id)

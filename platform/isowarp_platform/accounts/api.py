@@ -5,8 +5,9 @@ from django.db.models import QuerySet
 from ninja import Router, Schema
 from ninja.pagination import paginate
 
-from isowarp_platform.accounts import selectors, services
+from isowarp_platform.accounts import erasing, selectors, services
 from isowarp_platform.accounts.models import Department, Role, Token, User
+from isowarp_platform.patients.selectors import get_patient
 from isowarp_platform.rest import Request
 
 router = Router(tags=["accounts"])
@@ -16,7 +17,11 @@ class Named(Schema):
     name: str
 
 
-class DepartmentOut(Named):
+class DepartmentSettings(Named):
+    retention_years: int
+
+
+class DepartmentOut(DepartmentSettings):
     id: UUID
 
 
@@ -30,6 +35,7 @@ class UserOut(Schema):
     username: str
     full_name: str
     is_active: bool
+    sso_name: str
     memberships: list[MembershipOut]
 
 
@@ -40,8 +46,15 @@ class Roles(Schema):
 
 class NewUser(Roles):
     username: str
-    password: str
+    password: str = ""
     full_name: str = ""
+    sso_name: str = ""
+    temporary: bool = False
+
+
+class UserDetails(Schema):
+    full_name: str
+    sso_name: str
 
 
 class Activity(Schema):
@@ -51,6 +64,7 @@ class Activity(Schema):
 class Password(Schema):
     password: str
     current_password: str = ""
+    temporary: bool = False
 
 
 class TokenOut(Named):
@@ -63,6 +77,10 @@ class TokenOut(Named):
 class NewToken(Schema):
     token: TokenOut
     secret: str
+
+
+class Erasing(Schema):
+    ground: erasing.Ground
 
 
 @router.get("/me", response=UserOut)
@@ -82,6 +100,12 @@ def create_department(request: Request, body: Named) -> Department:
     return services.create_department(user=request.auth, name=body.name)
 
 
+@router.put("/departments/{uuid:department_id}", response=DepartmentOut)
+def change_department(request: Request, department_id: UUID, body: DepartmentSettings) -> Department:
+    department = selectors.get_department(request.auth, department_id)
+    return services.change_department(user=request.auth, department=department, **body.dict())
+
+
 @router.get("/users", response=list[UserOut])
 @paginate
 def list_users(request: Request) -> QuerySet[User]:
@@ -94,6 +118,16 @@ def create_user(request: Request, body: NewUser) -> User:
     department = selectors.get_department(request.auth, body.department_id)
     member = services.create_user(user=request.auth, department=department, **body.dict(exclude={"department_id"}))
     return selectors.get_user(request.auth, member.id)
+
+
+@router.put("/users/{uuid:user_id}", response={204: None})
+def change_user(request: Request, user_id: UUID, body: UserDetails) -> None:
+    services.change_user(user=request.auth, member=selectors.get_user(request.auth, user_id), **body.dict())
+
+
+@router.post("/users/{uuid:user_id}/unlock", response={204: None})
+def unlock(request: Request, user_id: UUID) -> None:
+    services.unlock(user=request.auth, member=selectors.get_user(request.auth, user_id))
 
 
 @router.put("/users/{uuid:user_id}/roles", response={204: None})
@@ -111,7 +145,7 @@ def set_active(request: Request, user_id: UUID, body: Activity) -> None:
 
 @router.put("/users/{uuid:user_id}/password", response={204: None})
 def set_password(request: Request, user_id: UUID, body: Password) -> None:
-    """Changing your own needs `current_password`."""
+    """Changing your own needs `current_password`. Resetting another's revokes their tokens."""
     services.set_password(user=request.auth, member=selectors.get_user(request.auth, user_id), **body.dict())
 
 
@@ -131,3 +165,15 @@ def create_token(request: Request, body: Named) -> dict[str, object]:
 @router.delete("/tokens/{uuid:token_id}", response={204: None})
 def revoke_token(request: Request, token_id: UUID) -> None:
     services.revoke_token(user=request.auth, token=selectors.get_token(request.auth, token_id))
+
+
+@router.get("/patients/{uuid:patient_id}/erasure", response=erasing.Prospect)
+def get_prospect(request: Request, patient_id: UUID) -> erasing.Prospect:
+    """What erasing the patient would remove, and what stands in the way."""
+    return erasing.prospect_of_erasing(request.auth, get_patient(request.auth, patient_id))
+
+
+@router.post("/patients/{uuid:patient_id}/erasure", response={204: None})
+def erase_patient(request: Request, patient_id: UUID, body: Erasing) -> None:
+    """It cannot be undone."""
+    erasing.erase_patient(user=request.auth, patient=get_patient(request.auth, patient_id), ground=body.ground)

@@ -85,7 +85,7 @@ def _ownerless(erasure: Erasure) -> list[Path]:
 
 
 def _compact_database() -> None:
-    """SQLite leaves copies of rows in free pages, and in the gaps of pages that it has split. Only a rewrite is sure."""
+    """SQLite leaves copies of rows in free pages, and in the gaps of pages that it has split. A rewrite does not."""
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("VACUUM")

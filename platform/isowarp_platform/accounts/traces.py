@@ -28,7 +28,7 @@ class Traces:
 
 
 def unfiled_files(patient: Patient) -> list[UUID]:
-    """The patient's files in unfinished uploads and in other patients' conflicts. Only their headers say whose they are."""
+    """The patient's files in unfinished uploads and in other patients' conflicts. Only their headers tell."""
     unfiled = _files(patient).filter(Q(outcome=Outcome.WAITING) | Q(conflict__isnull=False), series=None)
     return [file.id for file in unfiled.select_related("upload") if _holds(file, patient)]
 

@@ -1,14 +1,18 @@
+from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 from ninja import Field, Query, Router, Schema
 from ninja.pagination import LimitOffsetPagination, paginate
 
 from isowarp_platform.audit import selectors
+from isowarp_platform.audit.exporting import export_trail
 from isowarp_platform.audit.models import Event, EventKind
 from isowarp_platform.rest import Request
+from isowarp_platform.tables import Format
 
 router = Router(tags=["audit"])
 
@@ -41,14 +45,38 @@ class EventOut(Schema):
     comment: str
 
 
+class HeadOut(Schema):
+    sequence: int
+    time: datetime
+    hash: str
+
+
 class DescribedPage(LimitOffsetPagination):
+    """Takes a page of bare rows, which is quick, and then looks up the words for that page alone."""
+
+    def __init__(self, *, describe: Callable[[Any], object], **options: Any) -> None:
+        super().__init__(**options)
+        self.describe = describe
+
     def paginate_queryset(self, *arguments: Any, **options: Any) -> Any:
         page = super().paginate_queryset(*arguments, **options)
-        return page | {"items": selectors.describe(page["items"])}
+        return page | {"items": self.describe(page["items"])}
 
 
 @router.get("/audit", response=list[EventOut])
-@paginate(DescribedPage)
+@paginate(DescribedPage, describe=selectors.describe)
 def list_events(request: Request, filters: Query[Filters]) -> QuerySet[Event]:
     """Newest first, with the names behind each event's IDs."""
     return selectors.list_events(request.auth, **filters.dict(exclude_none=True))
+
+
+@router.get("/audit/export")
+def export(request: Request, filters: Query[Filters], format: Format = Format.JSON) -> StreamingHttpResponse:
+    events = selectors.list_events(request.auth, **filters.dict(exclude_none=True))
+    return export_trail(user=request.auth, events=events, format=format)
+
+
+@router.get("/audit/head", response=HeadOut)
+def get_head(request: Request) -> Event:
+    """The chain's newest link. Keep its hash elsewhere, and give it to `isowarp verify --head` later."""
+    return selectors.chain_head(request.auth)

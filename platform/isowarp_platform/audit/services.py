@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -7,6 +6,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import Membership, User
 from isowarp_platform.audit.chain import link_hash
 from isowarp_platform.audit.models import Event, EventKind
@@ -73,9 +73,10 @@ def record_view(*, user: User, patient: "Patient", subject: Entity | None = None
 
 
 @transaction.atomic
-def record_export(*, user: User, department_ids: Iterable[UUID], **details: Detail) -> None:
+def record_export(*, user: User, table: str, format: str, rows: int | None = None) -> None:
     """Tell each department whose history or trail may be in the file."""
-    for department_id in department_ids:
+    details: dict[str, Detail] = {"table": table, "format": str(format)} | ({} if rows is None else {"rows": rows})
+    for department_id in set(department_ids(user, Action.AUDIT).values_list("department_id", flat=True)):
         record(
             EventKind.LIST_EXPORTED, actor=user, department_id=department_id, subject=user, patient_id=None, **details
         )

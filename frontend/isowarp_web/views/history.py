@@ -1,0 +1,29 @@
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from isowarp_platform.history.exporting import export_history
+from isowarp_platform.history.selectors import describe, list_decisions
+from isowarp_platform.history.trends import trends_of
+from isowarp_web import history_charts
+from isowarp_web.forms.auditing import HistoryFilter
+from isowarp_web.views.requests import Request, page_of
+
+
+@require_http_methods(["GET", "POST"])
+def history(request: Request) -> HttpResponse | StreamingHttpResponse:
+    """The download buttons post the filters here too, with a `format`."""
+    form = HistoryFilter(request)
+    decisions = form.apply(list_decisions, request.user)
+    if "format" in request.POST and form.is_valid():
+        return export_history(user=request.user, decisions=decisions, format=form.format)
+    page, trends = page_of(request, decisions), trends_of(decisions)
+    context = {
+        "form": form,
+        "page": page,
+        "entries": describe(page),
+        "trends": trends,
+        "charts": history_charts.trend_charts(trends),
+        "roc_chart": history_charts.roc_chart(trends.roc) if trends.roc else None,
+    }
+    return render(request, "isowarp/history.html", context)

@@ -1,0 +1,26 @@
+"""The acceptance history as a file."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+
+from isowarp_platform import tables
+from isowarp_platform.accounts.models import User
+from isowarp_platform.audit.services import record_export
+from isowarp_platform.history.selectors import Entry, describe
+from isowarp_platform.reviews.models import Decision
+
+COLUMNS = [field.name for field in fields(Entry)]
+
+
+def export_history(*, user: User, decisions: QuerySet[Decision], format: tables.Format) -> StreamingHttpResponse:
+    chosen = list(decisions)
+    record_export(user=user, table="history", format=format, rows=len(chosen))
+    return tables.download("isowarp-history", format, COLUMNS, _records(chosen))
+
+
+def _records(decisions: list[Decision]) -> Iterator[tables.Record]:
+    for start in range(0, len(decisions), tables.CHUNK_ROWS):
+        yield from map(vars, describe(decisions[start : start + tables.CHUNK_ROWS]))
