@@ -121,8 +121,11 @@ def align(
 ) -> Alignment:
     """Refine a linear transform from coarse to fine, on levels of so many voxels a side."""
     found = Alignment(start, 0, 0)
-    for pair, level in linear_levels(fixed, moving, start, term, sides):
-        found = refine(pair, level, term, found.fixed_to_moving, affine=affine, landmarks=landmarks)
+    for side, (pair, level) in zip(sides, linear_levels(fixed, moving, start, term, sides), strict=True):
+        settled = 0.02 if side == sides[-1] else 0.1
+        found = refine(
+            pair, level, term, found.fixed_to_moving, affine=affine, landmarks=landmarks, settled_voxels=settled
+        )
     return found
 
 

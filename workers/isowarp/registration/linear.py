@@ -20,8 +20,8 @@ from isowarp.registration.scan import Scan
 from isowarp.registration.similarity import DataTerm, build_level
 
 MARGIN_MM = 16.0
-SETTLED_VOXELS = 0.01
 MOST_STEPS = 30
+MOST_GAIN = 8.0
 
 
 @dataclass(frozen=True)
@@ -54,37 +54,53 @@ def linear_levels(
 
 
 def refine(
-    pair: Pair, level: Level, term: DataTerm, start: Matrix, *, affine: bool, landmarks: Landmarks | None = None
+    pair: Pair,
+    level: Level,
+    term: DataTerm,
+    start: Matrix,
+    *,
+    affine: bool,
+    landmarks: Landmarks | None = None,
+    settled_voxels: float = 0.01,
 ) -> Alignment:
-    """Improve a linear transform on one level until its steps are a hundredth of a voxel."""
+    """Improve a linear transform on one level until its steps are shorter than `settled_voxels`."""
     basis, to_local = _basis(pair.grid, affine=affine), _to_local(pair.grid)
     corners = apply_matrix(to_local, pair.grid.corners)
     nodes = pair.grid.resized(np.maximum(np.array(pair.grid.shape) // 2, 1))
     lines = [(np.arange(n) - (n - 1) / 2) * mm for n, mm in zip(nodes.shape, nodes.spacing, strict=True)]
-    powers = [jnp.asarray(np.stack([line**0, line, line**2]).astype(np.float32)) for line in lines]
-    matrix = start
+    powers = jax.device_put([np.stack([line**0, line, line**2]).astype(np.float32) for line in lines])
+    reach = basis.T @ np.kron(np.eye(3), np.diag([*(pair.grid.extent_mm**2 / 12), 1])) @ basis
+    from_local, matrix, term = np.linalg.inv(to_local), start, jax.device_put(term)
+    taken = before = np.zeros(basis.shape[1])
     for _ in range(MOST_STEPS):
-        placed = level._replace(fixed_to_moving_index=pair.index_matrix(matrix))
-        moments, score, overlap = jax.device_get(_moments(placed, term, powers))
-        curvature, slope = _assemble(moments.astype(np.float64))
+        sums = np.asarray(_moments(level._replace(fixed_to_moving_index=pair.index_matrix(matrix)), term, powers))
+        (score, overlap), (curvature, slope) = sums[:2], _assemble(sums[2:].astype(np.float64).reshape(9, 3, 3, 3))
         if landmarks is not None:
             curvature, slope = _add_landmarks(curvature, slope, landmarks, matrix, to_local)
         reduced = basis.T @ curvature @ basis
         # Damping keeps directions that the images say nothing about, such as along a cylinder, where they are.
-        reach = basis.T @ np.kron(np.eye(3), np.diag([*(pair.grid.extent_mm**2 / 12), 1])) @ basis
         damping = 1e-3 * np.trace(curvature[3::4, 3::4]) + 1e-9
+        wanted = -np.linalg.solve(reduced + damping * reach, basis.T @ slope)
+        # Plain steps fall short in noise and overshoot on sharp edges. The last shows by how much (Barzilai-Borwein).
+        closed = taken @ reach @ (before - wanted)
+        gain = min(max(taken @ reach @ taken / closed, 0.3), MOST_GAIN) if closed > 0 else MOST_GAIN if closed else 1.5
         step = np.zeros((4, 4))
-        step[:3] = -1.5 * (basis @ np.linalg.solve(reduced + damping * reach, basis.T @ slope)).reshape(3, 4)
+        step[:3] = gain * (basis @ wanted).reshape(3, 4)
         moved_voxels = np.linalg.norm(apply_matrix(step, corners), axis=1).max() / pair.scale_mm
-        matrix = matrix @ np.linalg.inv(to_local) @ _cayley(step / max(moved_voxels / 2, 1)) @ to_local
-        if moved_voxels < SETTLED_VOXELS:
+        excess = max(moved_voxels / 2, 1)
+        matrix = matrix @ from_local @ _cayley(step / excess) @ to_local
+        taken, before = gain * wanted / excess, wanted
+        if moved_voxels < settled_voxels:
             break
     return Alignment(matrix, float(score), float(overlap))
 
 
 @compiled
-def _moments(level: Level, term: DataTerm, powers: list[Array]) -> tuple[Array, Array, Array]:
-    """The equations summed against zⁱ yʲ xᵏ up to second order, which is all that a linear transform needs."""
+def _moments(level: Level, term: DataTerm, powers: list[Array]) -> Array:
+    """The agreement, the overlap, and the equations summed against zⁱ yʲ xᵏ up to second order, in one transfer.
+
+    Those sums are all that a linear transform needs.
+    """
     warped, weight = warp(level, None)
     equations = linearise(level, term, warped, weight, [matrix.shape[1] for matrix in powers])
     slope = equations.slope
@@ -98,7 +114,8 @@ def _moments(level: Level, term: DataTerm, powers: list[Array]) -> tuple[Array, 
         ]
         slope = tuple(pool(p, equations.slope[0].shape) for p in lax.optimization_barrier(products))
     moments = separable(jnp.stack([*equations.curvature, *slope]), powers)
-    return moments, agreement(level, warped, weight), weight.sum() / (level.fixed_weight.sum() + 1e-6)
+    overlap = weight.sum() / (level.fixed_weight.sum() + 1e-6)
+    return jnp.hstack([agreement(level, warped, weight), overlap, moments.ravel()])
 
 
 def _assemble(moments: Matrix) -> tuple[Matrix, Points]:
