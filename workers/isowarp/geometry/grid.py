@@ -1,6 +1,7 @@
 """The one type that places an array in the patient."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -63,19 +64,23 @@ class Grid:
             raise InputError("The image has no voxels.")
         if not (np.isfinite([self.spacing, self.origin]).all() and min(self.spacing) > 0):
             raise InputError("The image's spacing or position is not a usable number.")
-        if not np.allclose(axes @ axes.T, np.eye(3), atol=1e-3):
+        if not np.abs(axes @ axes.T - np.eye(3)).max() <= 1e-3:
             raise InputError("The image's axes are not perpendicular unit vectors.")
 
     @property
     def index_to_patient(self) -> Matrix:
-        matrix = np.eye(4)
-        matrix[:3, :3] = np.transpose(self.direction) * self.spacing
-        matrix[:3, 3] = self.origin
-        return matrix
+        return self._matrices[0].copy()
 
     @property
     def patient_to_index(self) -> Matrix:
-        return np.asarray(np.linalg.inv(self.index_to_patient), dtype=np.float64)
+        return self._matrices[1].copy()
+
+    @cached_property
+    def _matrices(self) -> tuple[Matrix, Matrix]:
+        matrix = np.eye(4)
+        matrix[:3, :3] = np.transpose(self.direction) * self.spacing
+        matrix[:3, 3] = self.origin
+        return matrix, np.asarray(np.linalg.inv(matrix), dtype=np.float64)
 
     @property
     def size(self) -> int:

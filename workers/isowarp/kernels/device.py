@@ -63,6 +63,11 @@ def cores_for_jax() -> Iterator[None]:
 _thread_pools = cache(ThreadpoolController)
 
 
+def is_accelerator() -> bool:
+    """Whether arrays live apart from the host's memory, and each small operation costs a launch."""
+    return bool(jax.default_backend() != "cpu")
+
+
 def device_name() -> str:
     device = jax.devices()[0]
     return "cpu" if device.platform == "cpu" else f"{device.platform}: {device.device_kind}"

@@ -54,15 +54,22 @@ def gaussian_matrix(size: int, sigma: float | jax.Array, radius: float | jax.Arr
     return cast(AxisMatrix, (weights / weights.sum(1, keepdims=True)).astype(np.float32))
 
 
-def interpolation_matrix(positions: NDArray[np.float64], size: int, *, width: float = 1, cubic: bool = False) -> Any:
-    """Reads `size` samples at fractional `positions`. A `width` above one averages, against aliasing."""
-    distance = np.abs(np.clip(positions, 0, size - 1)[:, None] - np.arange(size)) / max(width, 1)
+def interpolation_matrix(
+    positions: Any, size: int, *, width: Any = 1, cubic: bool = False, filled: Any | None = None
+) -> Any:
+    """Reads `size` samples, or only the first `filled` of them, at fractional `positions`.
+
+    A `width` above one averages, against aliasing.
+    """
+    xp, filled = namespace(positions), size if filled is None else filled
+    distance = xp.abs(xp.clip(positions, 0, filled - 1)[:, None] - xp.arange(size)) / xp.maximum(width, 1)
     if cubic:  # Catmull-Rom, which keeps the fine detail that linear interpolation blurs
         near = (1.5 * distance - 2.5) * distance**2 + 1
         far = ((-0.5 * distance + 2.5) * distance - 4) * distance + 2
-        weights = np.where(distance < 1, near, np.where(distance < 2, far, 0))
+        weights = xp.where(distance < 1, near, xp.where(distance < 2, far, 0))
     else:
-        weights = np.maximum(1 - distance, 0)
+        weights = xp.maximum(1 - distance, 0)
+    weights *= xp.arange(size) < filled
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 

@@ -1,40 +1,87 @@
 """Moving arrays between grids whose axes are parallel, with the filter alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
 
+import jax
 import numpy as np
+from jax import Array
+from numpy.typing import NDArray
 
 from isowarp.geometry import Grid, Voxels
-from isowarp.kernels.filtering import interpolation_matrix, separable
+from isowarp.kernels import device
+from isowarp.kernels.filtering import interpolation_matrix, namespace, separable
+from isowarp.kernels.transfers import padded_size, to_device
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Values, with any leading channel axes, on a grid."""
+    """Values, with any leading channel axes, on a grid.
 
-    values: Voxels
+    An accelerator's array stays there, and may be padded beyond the grid. On a CPU the array is NumPy's, for which a
+    new shape costs no compilation.
+    """
+
+    array: Voxels | Array
     grid: Grid
 
-    def on(self, grid: Grid, *, cubic: bool = False) -> "Layer":
-        """These values on a parallel grid, averaged where it is coarser. Edge values repeat outwards."""
-        start = self.grid.to_index(grid.origin)
-        matrices, box = [], []
-        for axis in range(3):
-            step = grid.spacing[axis] / self.grid.spacing[axis]
-            positions = start[axis] + step * np.arange(grid.shape[axis])
-            matrix = interpolation_matrix(positions, self.grid.shape[axis], width=step, cubic=cubic)
-            used = np.flatnonzero(matrix.any(0))
-            box.append(slice(used[0], used[-1] + 1))
-            matrices.append(matrix[:, box[-1]])
-        return Layer(separable(self.values[..., box[0], box[1], box[2]], matrices), grid)
+    def __post_init__(self) -> None:
+        if not device.is_accelerator():
+            object.__setattr__(self, "array", np.asarray(self.array))
 
-    def covers(self, grid: Grid) -> Voxels:
-        """The share of each voxel of a parallel grid that lies within this layer's grid."""
-        start = self.grid.to_index(grid.origin)
-        shares = []
-        for axis in range(3):
-            step = grid.spacing[axis] / self.grid.spacing[axis]
-            positions = start[axis] + step * np.arange(grid.shape[axis])
-            depth = np.minimum(positions + 0.5, self.grid.shape[axis] - 0.5 - positions)
-            shares.append(np.clip(depth / min(step, self.grid.shape[axis]) + 0.5, 0, 1).astype(np.float32))
-        return np.asarray(shares[0][:, None, None] * shares[1][:, None] * shares[2])
+    @classmethod
+    def placed(cls, volume: NDArray[Any], grid: Grid, box: tuple[slice, ...] = (slice(None),) * 3) -> "Layer":
+        """A part of a volume, as floats, wherever the computing is done."""
+        array = to_device(volume, box) if device.is_accelerator() else volume[box].astype(np.float32, copy=False)
+        return cls(array, grid.cropped(box))
+
+    @cached_property
+    def values(self) -> Voxels:
+        """On the host, in the grid's shape."""
+        return cast(Voxels, _trimmed(np.asarray(self.array), self.grid.shape))
+
+    @property
+    def resident(self) -> Voxels | Array:
+        """In the grid's shape, wherever the array is. Ask for it only on a grid from the menu of shapes."""
+        return cast(Voxels | Array, _trimmed(self.array, self.grid.shape))
+
+    def on(self, grid: Grid, *, cubic: bool = False, cut: bool = False) -> "Layer":
+        """These values on a parallel grid, averaged where it is coarser.
+
+        Edge values repeat outwards, unless `cut` counts what lies beyond this layer's grid as zero.
+        """
+        axes = np.array([self.grid.to_index(grid.origin), np.divide(grid.spacing, self.grid.spacing), self.grid.shape])
+        if isinstance(self.array, jax.Array):
+            shape = tuple(map(padded_size, grid.shape))
+            return Layer(_moved(self.array, axes.astype(np.float32), shape=shape, cubic=cubic, cut=cut), grid)
+        matrices, box = [], []
+        for matrix in _matrices(axes, grid.shape, self.grid.shape, cubic, cut):
+            used = np.flatnonzero(matrix.any(0))
+            box.append(slice(used[0], used[-1] + 1) if used.size else slice(1))
+            matrices.append(matrix[:, box[-1]])
+        return Layer(separable(self.array[..., box[0], box[1], box[2]], matrices), grid)
+
+
+def _trimmed(array: Any, shape: Sequence[int]) -> Any:
+    return array if array.shape[-3:] == shape else array[..., : shape[0], : shape[1], : shape[2]]
+
+
+@device.compiled
+def _moved(array: Array, axes: Array, *, shape: tuple[int, ...], cubic: bool, cut: bool) -> Array:
+    return separable(array, _matrices(axes, shape, array.shape[-3:], cubic, cut))
+
+
+def _matrices(axes: Any, rows: Sequence[int], columns: Sequence[int], cubic: bool, cut: bool) -> list[Any]:
+    """`axes` holds, for each axis, where the first new voxel lies, the step to the next, and the old size."""
+    xp, matrices = namespace(axes), []
+    for axis in range(3):
+        start, step, size = axes[:, axis]
+        positions = start + step * xp.arange(rows[axis])
+        matrix = interpolation_matrix(positions, columns[axis], width=step, cubic=cubic, filled=size)
+        if cut:
+            depth = xp.minimum(positions + 0.5, size - 0.5 - positions)
+            matrix *= xp.clip(depth / xp.minimum(step, size) + 0.5, 0, 1).astype(np.float32)[:, None]
+        matrices.append(matrix)
+    return matrices

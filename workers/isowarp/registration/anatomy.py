@@ -1,12 +1,14 @@
 """What a scan shows: its field of view, its range of values and the patient's body."""
 
 import math
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from isowarp.geometry import AIR_HU, Grid, Image, Mask, Voxels
+from isowarp.kernels.filtering import Volume, namespace
 from isowarp.kernels.layers import Layer
 
 BODY_SPACING_MM = 4.0
@@ -65,11 +67,15 @@ def value_range(image: Image) -> tuple[float, float]:
 
 
 def scaled(image: Image, value_range: tuple[float, float]) -> Voxels:
+    return rescaled(image.voxels, value_range)
+
+
+def rescaled(numbers: Volume, value_range: tuple[float, float]) -> Volume:
     """Values with the range put on 0 to 1, and metal or hot spots held at 1.5."""
-    low, high = value_range
-    values = image.voxels - np.float32(low)
-    values *= np.float32(1 / max(high - low, 1e-30))
-    return np.clip(values, 0, 1.5, out=values)
+    xp, (low, high) = namespace(numbers), value_range
+    values = numbers - xp.float32(low)
+    values *= xp.float32(1 / xp.maximum(high - low, 1e-30))
+    return cast(Volume, np.clip(values, 0, 1.5, out=values) if isinstance(values, np.ndarray) else values.clip(0, 1.5))
 
 
 def body(scaled_values: Layer, image: Image) -> Layer:

@@ -1,6 +1,7 @@
 """The stages of a registration, in order."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import jax.numpy as jnp
 import numpy as np
@@ -87,7 +88,7 @@ def solve(
         del ours, region, theirs  # the dense field is the largest array, and needs none of these
         with report.timing("field"):
             report.advance(0.95, "Writing the field")
-            field = densify(nodes.values, nodes.grid, matrix, fixed.grid)
+            field = densify(nodes.resident, nodes.grid, matrix, fixed.grid)
     return Solution(
         fixed=fixed,
         moving=moving,
@@ -115,9 +116,12 @@ def _scans(
 ) -> tuple[Scan, Scan, Scan]:
     """The fixed scan, the same focused on the mask, and the moving scan."""
     turned = inputs.parallel_to(moving, fixed.grid)
-    ours = prepare(fixed, "fixed", (inputs.mask_on(s, fixed.grid, "fixed structure") for s, _ in structures))
-    theirs = prepare(turned, "moving", (inputs.mask_on(s, turned.grid, "moving structure") for _, s in structures))
-    return ours, ours.focused_on(inputs.region_on(mask, fixed.grid), fixed.grid) if mask else ours, theirs
+    with ThreadPoolExecutor(1) as pool:
+        drawn = (inputs.mask_on(s, turned.grid, "moving structure") for _, s in structures)
+        theirs = pool.submit(prepare, turned, "moving", drawn)
+        ours = prepare(fixed, "fixed", (inputs.mask_on(s, fixed.grid, "fixed structure") for s, _ in structures))
+        region = ours.focused_on(inputs.region_on(mask, fixed.grid), fixed.grid) if mask else ours
+    return ours, region, theirs.result()
 
 
 def _implausible(matrix: Matrix) -> str:
@@ -129,9 +133,9 @@ def _implausible(matrix: Matrix) -> str:
 
 def _checked(nodes: Layer) -> tuple[Layer, str]:
     """The field without folds, and what is wrong with it if that cannot be had."""
+    values, clear = unfold(jnp.asarray(nodes.resident), np.float32(nodes.grid.spacing))
+    if clear:
+        return Layer(values, nodes.grid), ""
     if not np.isfinite(nodes.values).all():
         return Layer(np.zeros_like(nodes.values), nodes.grid), "The deformation grew without bound."
-    values, clear = unfold(jnp.asarray(nodes.values), jnp.asarray(nodes.grid.spacing))
-    return Layer(
-        np.asarray(values), nodes.grid
-    ), "" if clear else "The deformation folds, and smoothing did not mend it."
+    return Layer(values, nodes.grid), "The deformation folds, and smoothing did not mend it."

@@ -1,16 +1,19 @@
 """Operations on a field of nodes: composing, keeping it free of folds, and turning it into a dense field."""
 
 from itertools import product
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from isowarp.geometry import DisplacementField, Grid, Matrix, Voxels, apply_matrix
-from isowarp.kernels.device import compiled
+from isowarp.geometry import DisplacementField, Grid, Matrix, Voxels
+from isowarp.kernels.device import compiled, is_accelerator
 from isowarp.kernels.differences import neighbour, volume_change
-from isowarp.kernels.filtering import interpolation_matrix, separable, smooth
+from isowarp.kernels.filtering import interpolation_matrix, namespace, separable, smooth
 from isowarp.kernels.sampling import displaced_indices, sample
+from isowarp.kernels.transfers import padded_size, to_host
 from isowarp.registration.equations import Field
 
 SMALLEST_JACOBIAN = 0.02
@@ -39,7 +42,7 @@ def smallest_jacobian(field: Field, spacing_mm: Array) -> Array:
 
 
 @compiled
-def unfold(field: Field, spacing_mm: Array) -> tuple[Field, Array]:
+def unfold(field: Field, spacing_mm: Any) -> tuple[Field, Array]:
     """Smooth the field where it folds, and only there, until it does not. Also says whether that succeeded."""
 
     def relax(state: tuple[Field, Array, Array]) -> tuple[Field, Array, Array]:
@@ -52,10 +55,10 @@ def unfold(field: Field, spacing_mm: Array) -> tuple[Field, Array]:
 
     start = (field, smallest_jacobian(field, spacing_mm), jnp.int32(0))
     field, least, _ = lax.while_loop(lambda s: (s[1].min() < SMALLEST_JACOBIAN) & (s[2] < 100), relax, start)
-    return field, least.min() > 0
+    return field, (least > 0).all()
 
 
-def densify(field: Voxels, nodes: Grid, fixed_to_moving: Matrix, grid: Grid) -> DisplacementField:
+def densify(field: Voxels | Field, nodes: Grid, fixed_to_moving: Matrix, grid: Grid) -> DisplacementField:
     """The displacement of x to fixed_to_moving(x + field(x)) at every voxel of a grid parallel to the nodes'.
 
     Beyond the outermost nodes the field keeps their value. An extra node past each end of `grid` lets the same
@@ -68,13 +71,26 @@ def densify(field: Voxels, nodes: Grid, fixed_to_moving: Matrix, grid: Grid) -> 
         knots.append(np.r_[min(positions[0], 0) - 1, np.arange(count), max(positions[-1], count - 1) + 1])
         matrices.append(interpolation_matrix(np.interp(positions, knots[-1], np.arange(count + 2)), count + 2))
     turn = (fixed_to_moving[:3, :3] @ np.transpose(nodes.direction)).astype(np.float32)
-    vectors = np.moveaxis(np.pad(field, [(0, 0), *[(1, 1)] * 3], mode="edge"), 0, -1) @ turn.T
-    vectors += (apply_matrix(fixed_to_moving, nodes.origin) - nodes.origin).astype(np.float32)
     per_index = (fixed_to_moving - np.eye(4)) @ nodes.index_to_patient
-    for axis in range(3):
-        ramp = np.outer(knots[axis], per_index[:3, axis]).astype(np.float32)
-        vectors += ramp.reshape(-1, *[1] * (2 - axis), 3)
-    # Folding the components into the last axis writes them interleaved, as ITK stores them.
-    matrices[2] = np.kron(matrices[2], np.eye(3, dtype=np.float32))
-    dense = separable(vectors.reshape(*vectors.shape[:2], -1), matrices, order=(2, 1, 0))
+    ramps = [np.outer(knots[axis], per_index[:3, axis]).astype(np.float32) for axis in range(3)]
+    ramps[0] += per_index[:3, 3].astype(np.float32)
+    if is_accelerator():
+        matrices = [np.pad(matrix, [(0, padded_size(len(matrix)) - len(matrix)), (0, 0)]) for matrix in matrices]
+        dense = to_host(_compiled_spread(field, turn, ramps, matrices), (*grid.shape[:2], 3 * grid.shape[2]))
+    else:
+        dense = _spread(np.asarray(field), turn, ramps, matrices)
     return DisplacementField(dense.reshape(*grid.shape, 3), grid)
+
+
+def _spread(field: Any, turn: Any, ramps: list[Any], matrices: list[Any]) -> Any:
+    xp = namespace(field)
+    with jax.default_matmul_precision("highest"):
+        vectors = xp.moveaxis(xp.pad(field, [(0, 0), *[(1, 1)] * 3], mode="edge"), 0, -1) @ turn.T
+    vectors += ramps[0][:, None, None]
+    vectors += ramps[1][:, None] + ramps[2]
+    # Folding the components into the last axis writes them interleaved, as ITK stores them.
+    interleaving = xp.kron(matrices[2], np.eye(3, dtype=np.float32))
+    return separable(vectors.reshape(*vectors.shape[:2], -1), [*matrices[:2], interleaving], order=(2, 1, 0))
+
+
+_compiled_spread = compiled(_spread)

@@ -31,18 +31,20 @@ class Problem:
     matching_kind: Kind = "correlation"
     """The data term that aligned the images: "mind" if their contrasts differ, whatever `kind` the user asked for."""
 
-    def box(self) -> Grid:
+    def box(self, *, tight: bool = False) -> Grid:
         """The part of the fixed grid that the pyramid covers."""
-        return shared_box(self.fixed, self.moving, self.fixed_to_moving, MARGIN_MM)
+        return shared_box(self.fixed, self.moving, self.fixed_to_moving, MARGIN_MM, tight=tight)
 
-    def pyramid(self, scales_mm: Sequence[float]) -> list[Pair]:
-        pairs = build_pyramid(self.fixed, self.moving, self.fixed_to_moving, scales_mm, margin_mm=MARGIN_MM)
+    def pyramid(self, scales_mm: Sequence[float], *, tight: bool = False) -> list[Pair]:
+        pairs = build_pyramid(
+            self.fixed, self.moving, self.fixed_to_moving, scales_mm, margin_mm=MARGIN_MM, tight=tight
+        )
         return [replace(pair, landmarks=self.landmarks) for pair in pairs]
 
     def descend(
         self,
         pairs: Sequence[Pair],
-        solve: Callable[[Pair, Voxels], Voxels | Array],
+        solve: Callable[[Pair, Voxels | Array], Voxels | Array],
         *,
         every: int = 2,
         start: Layer | None = None,
@@ -53,8 +55,8 @@ class Problem:
         for index, pair in enumerate(pairs):
             self.report.advance(0.3 + 0.6 * work[index] / work[-1], f"Deforming at {pair.scale_mm:.2g} mm")
             nodes: Grid = pair.node_grid(every)
-            values = field.on(nodes).values if field else np.zeros((3, *nodes.shape), np.float32)
-            field = Layer(np.asarray(solve(pair, values)), nodes)
+            values = field.on(nodes).resident if field else np.zeros((3, *nodes.shape), np.float32)
+            field = Layer(solve(pair, values), nodes)
         self.report.choose("levels_mm", [round(pair.scale_mm, 2) for pair in pairs])
         assert field is not None  # noqa: S101
         return field

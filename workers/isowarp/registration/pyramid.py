@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Landmarks, Matrix, Points, Shape, apply_matrix
+from isowarp.kernels.transfers import MENU
 from isowarp.registration.scan import Scan
 
-MENU = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512])
 MOST_WORKING_VOXELS = 7_100_000
+TIGHT_MARGIN_MM = 2.0
 
 
 class Anchors(NamedTuple):
@@ -61,9 +62,9 @@ class Pair:
     def grid(self) -> Grid:
         return self.fixed.grid
 
-    def index_matrix(self, fixed_to_moving: Matrix) -> Array:
-        matrix = self.moving.grid.patient_to_index @ fixed_to_moving @ self.grid.index_to_patient
-        return jnp.asarray(matrix.astype(np.float32))
+    def index_matrix(self, fixed_to_moving: Matrix) -> Any:
+        """Left on the host: a compiled program takes it from there faster than `jnp.asarray` would."""
+        return (self.moving.grid.patient_to_index @ fixed_to_moving @ self.grid.index_to_patient).astype(np.float32)
 
     def anchors(self) -> Anchors | None:
         if self.landmarks is None:
@@ -91,12 +92,18 @@ def build_pyramid(
     *,
     margin_mm: float,
     shapes: Sequence[Shape] | None = None,
+    tight: bool = False,
 ) -> list[Pair]:
-    """One pair for each scale, coarse to fine, covering the anatomy that both scans show plus a margin."""
-    fixed_box = shared_box(fixed, moving, fixed_to_moving, margin_mm)
+    """One pair for each scale, coarse to fine, covering the anatomy that both scans show plus a margin.
+
+    `tight` leaves out the air around the anatomy, which only levels that still move the skin far have a use for.
+    """
+    fixed_box = shared_box(fixed, moving, fixed_to_moving, margin_mm, tight=tight)
     # Both boxes get the same number of voxels, so a wide margin around a thin slab would blur the moving image.
     margins_mm = np.minimum(margin_mm, 0.15 * fixed_box.extent_mm)
     moving_box = _box_around(apply_matrix(fixed_to_moving, fixed_box.corners), moving.grid, margins_mm)
+    if tight and moving.core:
+        moving_box = _box_around(moving.core.corners, moving_box, TIGHT_MARGIN_MM)
     shapes = shapes or [working_shape(fixed_box, scale_mm) for scale_mm in scales_mm]
 
     def levels(scan: Scan, box: Grid) -> list[Scan]:
@@ -129,8 +136,11 @@ def working_grid(box: Grid, shape: ArrayLike) -> Grid:
     return Grid(shape, filled.spacing, filled.origin, box.direction, box.frame_of_reference)
 
 
-def shared_box(fixed: Scan, moving: Scan, fixed_to_moving: Matrix, margin_mm: float) -> Grid:
-    box = _box_around(fixed.focus_corners(), fixed.grid, margin_mm / 2)
+def shared_box(fixed: Scan, moving: Scan, fixed_to_moving: Matrix, margin_mm: float, *, tight: bool = False) -> Grid:
+    if tight and fixed.core:
+        box = _box_around(fixed.core.corners, fixed.grid, TIGHT_MARGIN_MM)
+    else:
+        box = _box_around(fixed.focus_corners(), fixed.grid, margin_mm / 2)
     return _box_around(apply_matrix(np.linalg.inv(fixed_to_moving), moving.grid.corners), box, margin_mm)
 
 

@@ -8,6 +8,8 @@ from jax import Array, lax
 from isowarp.kernels.differences import neighbour
 from isowarp.registration.equations import Equations, Field
 
+SWEEPS = 10
+
 
 class Stiffness(NamedTuple):
     """Weights against a data term whose full mismatch costs about 1."""
@@ -19,7 +21,6 @@ class Stiffness(NamedTuple):
     viscous: float
     """On the gradient of each step alone, which smooths the path without pulling the result back."""
     damping: float = 0.02
-    sweeps: int = 10
 
 
 def regularised_step(equations: Equations, field: Field, spacing_mm: Array, scale_mm: Array, k: Stiffness) -> Field:
@@ -62,7 +63,7 @@ def regularised_step(equations: Equations, field: Field, spacing_mm: Array, scal
         return sweep(before, step), before
 
     start = (solve(pull), [jnp.zeros_like(p) for p in pull])
-    return jnp.stack(lax.fori_loop(0, k.sweeps // 2, two_sweeps, start)[0])
+    return jnp.stack(lax.fori_loop(0, SWEEPS // 2, two_sweeps, start)[0])
 
 
 def _inverse(symmetric: tuple[Array, ...], diagonal: Array | float) -> list[Array]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Mask, Points, Voxels
+from isowarp.kernels.device import compiled, is_accelerator
+from isowarp.kernels.filtering import Volume, namespace
 from isowarp.kernels.layers import Layer
 from isowarp.registration import anatomy
 
@@ -26,56 +30,80 @@ class Scan:
     structures: Layer | None
     """One channel for each guiding structure."""
     hounsfield: bool
+    core: Grid | None = None
+    """The box around the body or the region itself, without the air that `focus` takes in."""
 
     @property
     def grid(self) -> Grid:
         return self.signal.grid
 
     def on(self, grid: Grid) -> "Scan":
-        covered = self.signal.covers(grid)
         return Scan(
-            Layer(self.signal.on(grid, cubic=True).values * covered, grid),
-            Layer(self.scanned.on(grid, cubic=True).values * covered, grid),
-            Layer(self.focus.on(grid).values * self.focus.covers(grid), grid),
+            self.signal.on(grid, cubic=True, cut=True),
+            self.scanned.on(grid, cubic=True, cut=True),
+            self.focus.on(grid, cut=True),
             self.structures.on(grid) if self.structures else None,
             self.hounsfield,
+            self.core,
         )
 
     def values_and_weight(self) -> tuple[Voxels, Voxels]:
-        """The values, and a weight that falls to zero where half of a voxel was not scanned."""
-        share = self.scanned.values
-        return np.asarray(self.signal.values / np.maximum(share, 0.1), np.float32), np.clip(2 * share - 1, 0, 1)
+        return values_and_weight(self.signal.values, self.scanned.values)
 
     def focus_corners(self) -> Points:
         """The corners of the box around everything that counts."""
-        return self.focus.grid.cropped(bounding_box(self.focus.values > 0)).corners
+        return self._focus_box.corners
+
+    @cached_property
+    def _focus_box(self) -> Grid:
+        return self.focus.grid.cropped(bounding_box(self.focus.values > 0))
 
     def focused_on(self, region: Mask, grid: Grid) -> "Scan":
-        box = bounding_box(region, margin=1)
-        return replace(self, focus=Layer(region[box].astype(np.float32), grid.cropped(box)))
+        focus = Layer.placed(region, grid, bounding_box(region, margin=1))
+        return replace(self, focus=focus, core=focus.grid)
+
+
+def values_and_weight(signal: Volume, scanned: Volume) -> tuple[Volume, Volume]:
+    """The values, and a weight that falls to zero where half of a voxel was not scanned."""
+    xp = namespace(signal)
+    return signal / xp.maximum(scanned, 0.1), xp.clip(2 * scanned - 1, 0, 1)
 
 
 def prepare(image: Image, role: str, structures: Iterable[Mask] = ()) -> Scan:
     """Crop an image to its field of view, scale its values and find the body. Structures lie on the image's grid."""
     view = anatomy.field_of_view(image)
-    if not view.any() or image.voxels.max() == image.voxels.min():
+    whole = not any(view.strides)  # one value, broadcast
+    sampled = image.voxels[::4, ::4, ::4]  # which settles it for almost any scan
+    if not (whole or view.any()) or not (np.ptp(sampled) or np.ptp(image.voxels)):
         raise InputError(f"The {role} image is blank: all its voxels have the same value.")
-    box = bounding_box(view)
-    grid, view = image.grid.cropped(box), view[box]
-    values = anatomy.scaled(image, anatomy.value_range(image))[box]
-    if view.all():
-        scanned = Layer(np.ones((1, 1, 1), np.float32), grid.resized((1, 1, 1)))
+    box = (slice(None),) * 3 if whole else bounding_box(view)
+    numbers = Layer.placed(image.voxels, image.grid, box)
+    grid, whole = numbers.grid, whole or view[box].all()
+    if whole:
+        scanned = Layer.placed(np.ones((1, 1, 1), bool), grid.resized((1, 1, 1)))
     else:
-        scanned = Layer(view.astype(np.float32), grid)
-        values = values * scanned.values
-    signal = Layer(np.ascontiguousarray(values), grid)
+        scanned = Layer.placed(view, image.grid, box)
+    scale = _compiled_signal if is_accelerator() else _signal
+    signal = Layer(scale(numbers.array, anatomy.value_range(image), None if whole else scanned.array), grid)
     body = anatomy.body(signal, image)
     if not body.values.any():
         raise InputError(f"The {role} image shows no anatomy, only air.")
-    with_skin = Layer(ndimage.maximum_filter(body.values, 2 * SKIN_MARGIN_VOXELS + 1), body.grid)
+    with_skin = Layer.placed(ndimage.maximum_filter(body.values > 0, 2 * SKIN_MARGIN_VOXELS + 1), body.grid)
     coarse = anatomy.coarsened(grid, 2.0)
     masks = [Layer(mask[box].astype(np.float32), grid).on(coarse).values for mask in structures]
-    return Scan(signal, scanned, with_skin, Layer(np.stack(masks), coarse) if masks else None, image.is_hounsfield)
+    outlines = Layer(np.stack(masks), coarse) if masks else None
+    core = body.grid.cropped(bounding_box(body.values > 0))
+    return Scan(signal, scanned, with_skin, outlines, image.is_hounsfield, core)
+
+
+def _signal(numbers: Any, value_range: tuple[float, float], scanned: Any) -> Any:
+    values = anatomy.rescaled(numbers, value_range)
+    if scanned is not None:
+        values *= scanned
+    return values
+
+
+_compiled_signal = compiled(_signal)
 
 
 def bounding_box(mask: Mask, margin: int = 0) -> tuple[slice, ...]:

@@ -57,10 +57,10 @@ def coarse_to_fine(
     """Carry a field through the levels; `improve` takes it one level further."""
     levels = pairs or pyramid(problem, settings)
 
-    def solve(pair: Pair, field: Voxels) -> Voxels:
+    def solve(pair: Pair, field: Voxels | Array) -> Array:
         coarseness = pair.scale_mm / levels[-1].scale_mm
         stage = Stage(build_level(pair, term), pair.node_grid(), coarseness, round(settings.iterations * coarseness))
-        return np.asarray(improve(stage, jnp.asarray(field)))
+        return improve(stage, jnp.asarray(field))
 
     return problem.descend(levels, solve)
 

@@ -4,17 +4,17 @@ Every node scores every whole-voxel shift in a box. Choosing the best shift and 
 with a growing pull towards the smooth field (the coupled convex scheme of Heinrich et al. 2014).
 """
 
-import math
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from isowarp.geometry import Shape
-from isowarp.kernels.device import compiled
+from isowarp.kernels.device import compiled, is_accelerator
 from isowarp.kernels.filtering import smooth
 from isowarp.kernels.sampling import inside, sample, transformed, voxel_indices
 from isowarp.registration.equations import Field, warp
@@ -72,7 +72,7 @@ def _scores(level: Level, nodes: Shape, reach: Shape, patch_nodes: Array) -> tup
     fixed = columns(level.fixed * warp(level, None)[1] / (kz * ky * kx), kx)
     fixed, moving = lax.optimization_barrier((fixed, columns(moving, width + kx - 1)))
 
-    def row(best: Array, index: Array) -> tuple[Array, Array]:
+    def row(index: Array) -> tuple[Array, Array]:
         window = (*moving.shape[:2], *fixed.shape[2:])
         shifted = lax.optimization_barrier(
             lax.dynamic_slice(moving, (0, 0, index // height, index % height, 0), window)
@@ -83,10 +83,11 @@ def _scores(level: Level, nodes: Shape, reach: Shape, patch_nodes: Array) -> tup
         ]
         scores = smooth(lax.optimization_barrier(reduce(jnp.add, reduce(jnp.add, products))), patch_nodes)
         scores = lax.optimization_barrier(scores.reshape(width, -1))
-        return reduce(jnp.maximum, scores, best), scores
+        return scores, reduce(jnp.maximum, scores)
 
-    best, scores = lax.scan(row, jnp.full(math.prod(nodes), -jnp.inf), jnp.arange(depth * height))
-    return scores, best
+    # A CPU is fastest on a row that fits its cache, and an accelerator on few large launches.
+    scores, best = lax.map(row, jnp.arange(depth * height), batch_size=height if is_accelerator() else None)
+    return scores, best.max(0)
 
 
 def _cheapest(scores: Array, best_scores: Array, away: list[Array]) -> Array:
@@ -99,12 +100,16 @@ def _cheapest(scores: Array, best_scores: Array, away: list[Array]) -> Array:
     label_mask = 2**LABEL_BITS - 1
     bases = (away[0][:, None] + away[1]).reshape(rows, count)
 
-    def row(best: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
-        line, base, first_label = lax.optimization_barrier(inputs)
-        for x in range(width):
-            bits = lax.bitcast_convert_type((best_scores - line[x]) + base + away[2][x], jnp.int32)
-            best = jnp.minimum(best, (bits & ~label_mask) | (first_label + x))
-        return best, None
+    def least(line: Array, base: Array, first_label: Array) -> Array:
+        costs = [lax.bitcast_convert_type((best_scores - line[x]) + base + away[2][x], jnp.int32) for x in range(width)]
+        return reduce(jnp.minimum, [(bits & ~label_mask) | (first_label + x) for x, bits in enumerate(costs)])
 
-    best, _ = lax.scan(row, jnp.full(count, np.iinfo(np.int32).max), (scores, bases, jnp.arange(rows) * width))
+    def row(best: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        return jnp.minimum(best, least(*lax.optimization_barrier(inputs))), None
+
+    inputs = (scores, bases, jnp.arange(rows) * width)
+    if is_accelerator():
+        best = jax.vmap(least)(*inputs).min(0)
+    else:
+        best, _ = lax.scan(row, jnp.full(count, np.iinfo(np.int32).max), inputs)
     return jnp.bitwise_and(best, label_mask)

@@ -12,7 +12,7 @@ from isowarp.kernels.device import compiled
 from isowarp.kernels.differences import neighbour
 from isowarp.kernels.filtering import Volume, namespace, smooth
 from isowarp.registration.pyramid import Level, Pair
-from isowarp.registration.scan import Scan
+from isowarp.registration.scan import Scan, values_and_weight
 
 Kind = Literal["correlation", "squared_difference", "mutual_information", "mind", "intensity"]
 
@@ -69,30 +69,28 @@ def _self_similarity(values: Volume, weight: Volume, window_voxels: Any, noise: 
     return cast(Volume, 2.5 * (likeness - usual * weight))
 
 
-_compiled_channels = compiled(channels)
+@compiled
+def _described(
+    term: DataTerm, signal: Any, scanned: Any, focus: Any, spacing_mm: Any, scale_mm: Any
+) -> tuple[Array, Array, Array]:
+    """The channels, and their weight without and with the focus."""
+    values, weight = values_and_weight(signal, scanned)
+    return channels(term, values, weight, spacing_mm, scale_mm), weight, weight * focus
 
 
 def build_level(pair: Pair, term: DataTerm) -> Level:
     """The level that solvers work on. Guiding structures follow the image's own channels."""
 
-    def describe(scan: Scan) -> tuple[Array, Any]:
-        values, weight = scan.values_and_weight()
+    def describe(scan: Scan) -> tuple[Array, Array, Array]:
         spacing_mm = np.array(scan.grid.spacing, np.float32)
-        described: Any = _compiled_channels(term, values, weight, spacing_mm, float(pair.scale_mm))
+        arrays = (layer.resident for layer in (scan.signal, scan.scanned, scan.focus))
+        described, weight, focused = _described(term, *arrays, spacing_mm, float(pair.scale_mm))
         if scan.structures:
             outlines = smooth(scan.structures.values, term.window * pair.scale_mm / spacing_mm)
             outlines *= term.structure_weight
             described = jnp.concatenate([described, outlines])
-        return described, weight
+        return described, weight, focused
 
-    (fixed, fixed_weight), (moving, moving_weight) = describe(pair.fixed), describe(pair.moving)
-    return Level(
-        fixed,
-        moving,
-        jnp.asarray(fixed_weight * pair.fixed.focus.values),
-        jnp.asarray(moving_weight),
-        pair.index_matrix(pair.fixed_to_moving),
-        jnp.asarray(np.array(pair.grid.spacing, np.float32)),
-        jnp.asarray(np.float32(pair.scale_mm)),
-        pair.anchors(),
-    )
+    (fixed, _, fixed_weight), (moving, moving_weight, _) = describe(pair.fixed), describe(pair.moving)
+    geometry = pair.index_matrix(pair.fixed_to_moving), np.float32(pair.grid.spacing), np.float32(pair.scale_mm)
+    return Level(fixed, moving, fixed_weight, moving_weight, *jax.device_put(geometry), anchors=pair.anchors())

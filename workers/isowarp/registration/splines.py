@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from isowarp.geometry import Grid, Voxels
 from isowarp.kernels.filtering import AxisMatrix, separable
-from isowarp.registration.pyramid import MENU
+from isowarp.kernels.transfers import MENU
 
 AxisMatrices = list[NDArray[np.float32]]
 

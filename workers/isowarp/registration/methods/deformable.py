@@ -59,7 +59,7 @@ def deform(problem: Problem, settings: Deformable) -> Layer:
     unit_mm, stages = _plan(problem)
     pairs = problem.pyramid([unit_mm * stage.scale for stage in stages])
 
-    def solve(pair: Pair, field: Voxels) -> Field:
+    def solve(pair: Pair, field: Voxels | Field) -> Field:
         stage = stages[pairs.index(pair)]
         # MIND reaches further, but on faint shared structure it follows noise.
         if problem.kind == "mind" and settings.similarity == "auto" and (stage is stages[-1] or not _rich(problem)):
@@ -73,7 +73,7 @@ def deform(problem: Problem, settings: Deformable) -> Layer:
     return problem.descend(pairs, solve, start=_search(problem, pairs[2], 2 * unit_mm))
 
 
-def _by_like_contrast(problem: Problem, pair: Pair, stage: Stage, field: Voxels, unit_mm: float) -> Field:
+def _by_like_contrast(problem: Problem, pair: Pair, stage: Stage, field: Voxels | Field, unit_mm: float) -> Field:
     # Where whole images already agree closely, their brightness is comparable and says more than local detail alone.
     broad_share = max(float(np.interp(problem.agreement, (0.8, 0.9), (0.0, 0.6))), stage.least_broad_share)
     # Where the images say little, the field is stiff. Where they are much alike, what is left may be a strong local
@@ -93,14 +93,14 @@ def _rich(problem: Problem) -> bool:
     return problem.agreement > 0.5
 
 
-def _by_descriptors(problem: Problem, pair: Pair, stage: Stage, field: Voxels) -> Field:
+def _by_descriptors(problem: Problem, pair: Pair, stage: Stage, field: Voxels | Field) -> Field:
     """MIND and mutual information say less about each place than correlation does, so neighbours must say more."""
     term = DataTerm(problem.kind, stage.window, NOISE)
     level, stiffness = build_level(pair, term), Stiffness(0.4 if _rich(problem) else 2.0, 0.12, 0.5)
     return flow(level, term, jnp.asarray(field), stiffness, stage.sharing * pair.scale_mm, stage.steps)
 
 
-def _by_polarity(pair: Pair, stage: Stage, field: Voxels) -> Field:
+def _by_polarity(pair: Pair, stage: Stage, field: Voxels | Field) -> Field:
     """Across contrasts. CT shows soft tissue faintly, so the noise floor is lower and nodes share more widely."""
     term = DataTerm("correlation", stage.window, NOISE / 4, broad_share=0.0)
     level, result = build_level(pair, term), jnp.asarray(field)
@@ -141,7 +141,7 @@ def _search(problem: Problem, finer: Pair, scale_mm: float) -> Layer:
     doubtful = not _rich(problem) if problem.matching_kind == "mind" else problem.agreement < WEAK_AGREEMENT
     pull = (8e-3 if doubtful else 1.6e-3) / scale_mm**2
     settings = Search(first_pull=pull, last_pull=30 * pull)
-    return Layer(np.asarray(search(level, settings, nodes=nodes.shape, reach=(z, y, x))), nodes)
+    return Layer(search(level, settings, nodes=nodes.shape, reach=(z, y, x)), nodes)
 
 
 def _to_rest(pair: Pair) -> Array:
