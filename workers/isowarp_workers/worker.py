@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db import close_old_connections, connection
 
 import isowarp
+from isowarp_platform.accounts.purging import finish_erasures
 from isowarp_platform.jobs import broker, sweeper
 from isowarp_platform.jobs.models import Job, JobState
 from isowarp_platform.patients.expiry import expire_uploads
@@ -41,6 +42,7 @@ def run_worker(queues: Sequence[str], *, parent_pid: int | None = None) -> None:
             os._exit(1)
         sweeper.sweep()
         expire_uploads()
+        finish_erasures()
 
     sweeper.sweep(resend_after=timedelta(0))
     if settings.WARM_UP and "compute" in queues:
