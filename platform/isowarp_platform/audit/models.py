@@ -53,6 +53,7 @@ class EventKind(models.TextChoices):
     SENT = "sent", "Sent"
     CALIBRATION_REQUESTED = "calibration_requested", "Calibration requested"
     CALIBRATION_ACTIVATED = "calibration_activated", "Calibration activated"
+    CALIBRATION_DEACTIVATED = "calibration_deactivated", "Calibration switched off"
     TOLERANCES_CHANGED = "tolerances_changed", "Tolerances changed"
     PROTOCOL_CHANGED = "protocol_changed", "Protocol changed"
     POLICY_CHANGED = "policy_changed", "Review policy changed"

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.patients.selectors import list_patients
-from isowarp_platform.periods import within
+from isowarp_platform.periods import within_days
 from isowarp_platform.results.models import Result
 from isowarp_platform.reviews.models import Decision
 
@@ -72,7 +72,7 @@ def list_decisions(
     """Newest first. A reviewer's include those that they countersigned. Give a page of it to `describe`."""
     require(user, Action.AUDIT)
     decisions = Decision.objects.filter(
-        within("created_at", since, until), result__patient__department_id__in=department_ids(user, Action.AUDIT)
+        within_days(since, until), result__patient__department_id__in=department_ids(user, Action.AUDIT)
     )
     exact = {
         "result__patient_id": patient_id,

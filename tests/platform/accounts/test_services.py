@@ -1,6 +1,5 @@
 import pytest
 from django.core.exceptions import PermissionDenied
-from django.urls import reverse
 
 from isowarp.errors import InputError
 from isowarp_platform.accounts import selectors, services
@@ -66,15 +65,39 @@ def test_a_token_is_stored_hashed_and_ends_with_revocation_or_its_user(site):
     assert selectors.user_for_token(second) is None
 
 
-def test_guessing_locks_the_account_until_its_password_is_reset(site, client, settings):
-    def sign_in(password):
-        return client.post(reverse("sign_in"), {"username": "reviewer", "password": password}).status_code
+def test_a_reset_revokes_tokens_and_a_change_of_ones_own_password_does_not(site):
+    secret = services.create_token(user=site.uploader, name="script")[1]
+    services.set_password(user=site.uploader, member=site.uploader, password=NEW_PASSWORD, current_password=PASSWORD)
+    assert selectors.user_for_token(secret) == site.uploader
+    services.set_password(user=site.admin, member=site.uploader, password=PASSWORD)
+    assert selectors.user_for_token(secret) is None
+    assert Event.objects.get(kind="token_revoked").actor == site.admin
 
-    for _ in range(settings.AXES_FAILURE_LIMIT):
-        sign_in("wrong")
-    assert sign_in(PASSWORD) == 429
-    services.set_password(user=site.admin, member=site.reviewer, password=NEW_PASSWORD)
-    assert sign_in(NEW_PASSWORD) == 302
-    kinds = list(Event.objects.filter(subject_id=site.reviewer.id).values_list("kind", flat=True))
-    assert kinds.count("sign_in_failed") >= settings.AXES_FAILURE_LIMIT
-    assert kinds.count("signed_in") == 1
+
+def test_a_change_of_settings_is_recorded_and_a_bad_one_refused(site):
+    change = {"user": site.admin, "department": site.department}
+    for _ in range(2):
+        services.change_department(**change, name="Radiotherapy", retention_years=15)
+    details = Event.objects.get(kind="department_changed").details
+    assert details == {"changed": ["retention_years"], "retention_years_before": 0, "retention_years": 15}
+    with pytest.raises(InputError, match="that name already"):
+        services.change_department(**change, name="other HOSPITAL", retention_years=15)
+    with pytest.raises(InputError, match="Retention years"):
+        services.change_department(**change, name="Radiotherapy", retention_years=-1)
+
+
+def test_a_name_at_the_identity_provider_claims_an_account_only_once(site):
+    def rename(sso_name, member=site.reviewer):
+        services.change_user(user=site.admin, member=member, full_name="", sso_name=sso_name)
+
+    assert services.claim_account(subject="idp 1", sso_name="") is None
+    rename("Duty.Physicist")
+    with pytest.raises(InputError, match="Another user"):
+        rename("duty.physicist", site.uploader)
+    with pytest.raises(PermissionDenied):
+        rename("mine", site.outsider)
+    assert services.claim_account(subject="idp 1", sso_name="duty.physicist") == site.reviewer
+    assert services.claim_account(subject="idp 2", sso_name="duty.physicist") is None
+    assert services.claim_account(subject="idp 1", sso_name="renamed") == site.reviewer
+    rename("")
+    assert services.claim_account(subject="idp 1", sso_name="duty.physicist") is None

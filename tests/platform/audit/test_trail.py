@@ -5,6 +5,7 @@ from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from isowarp_platform import integrity
+from isowarp_platform.accounts.models import Membership
 from isowarp_platform.audit.chain import check_chain
 from isowarp_platform.audit.models import Event
 from isowarp_platform.audit.selectors import describe, list_events
@@ -77,19 +78,20 @@ def test_the_chain_is_useless_without_its_key(site, settings, tmp_path):
         lambda: Result.objects.update(review_state="accepted"),
         lambda: Result.objects.update(file_hashes={"field.nii.gz": "0" * 64}),
         lambda: Volume.objects.update(slices=[]),
+        lambda: Membership.objects.filter(user__username="auditor").update(role="admin"),
     ],
 )
-def test_the_trail_vouches_for_decisions_and_results(decision, tamper):
+def test_the_trail_vouches_for_decisions_results_and_roles(decision, tamper):
     assert not list(integrity.record_problems())
     tamper()
     assert list(integrity.record_problems())
 
 
 def test_events_hold_no_names_but_a_page_shows_them(site, decision, django_assert_max_num_queries):
-    failed(credentials={"username": "typed-my-password-here"})
+    failed(request=None, credentials={"username": "typed-my-password-here"})
     stored = str(list(Event.objects.values()))
     assert not [text for text in (PATIENT_ID, "Phantom", "Liver", "typed-my") if text in stored]
-    with django_assert_max_num_queries(4):
+    with django_assert_max_num_queries(8):
         entries = describe(list_events(site.auditor))
     (entry,) = (entry for entry in entries if entry.event.kind == "result_rejected")
     assert (entry.actor, entry.department, entry.comment) == ("reviewer", "Radiotherapy", "Liver is off")

@@ -90,6 +90,7 @@ class Migration(migrations.Migration):
                     ("sent", "Sent"),
                     ("calibration_requested", "Calibration requested"),
                     ("calibration_activated", "Calibration activated"),
+                    ("calibration_deactivated", "Calibration switched off"),
                     ("tolerances_changed", "Tolerances changed"),
                     ("protocol_changed", "Protocol changed"),
                     ("policy_changed", "Review policy changed"),
