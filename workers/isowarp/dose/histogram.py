@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from isowarp.errors import InputError
+from isowarp.geometry import Grid, Mask
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import occupancy, own_grid, pitch_for
 from isowarp.geometry.structures import Structure
@@ -71,6 +72,12 @@ class Histogram:
 
 def histogram(dose: Dose, structure: Structure) -> Histogram:
     """Sample the dose linearly on a lattice through the structure's own planes, weighted by partial volume."""
+    lattice, where, volumes_cc = sample_points(dose, structure)
+    return from_samples(structure.name, *dose_at(dose, indices_in(dose.grid, lattice, where)), volumes_cc)
+
+
+def sample_points(dose: Dose, structure: Structure) -> tuple[Grid, Curve, Curve]:
+    """A lattice, the (3, n) indices of its points in the structure, and the volume in cc that each stands for."""
     dose.check_absolute()
     structure.check_frame(dose.grid)
     if not structure.has_volume or structure.slabs[0].lower_mm == structure.slabs[0].upper_mm:
@@ -81,21 +88,28 @@ def histogram(dose: Dose, structure: Structure) -> Histogram:
     volumes_cc = filled[where].astype(np.float64) * (lattice.voxel_volume_mm3 / 1000)
     if not len(volumes_cc):
         raise InputError(f"The contours of “{structure.name}” enclose nothing, so it has no histogram.")
+    return lattice, np.array(where, dtype=np.float64), volumes_cc
 
-    to_dose = dose.grid.patient_to_index @ lattice.index_to_patient
-    indices = to_dose[:3, :3] @ np.array(where, dtype=np.float64) + to_dose[:3, 3:]
+
+def indices_in(grid: Grid, lattice: Grid, where: Curve) -> Curve:
+    to_grid = grid.patient_to_index @ lattice.index_to_patient
+    return np.asarray(to_grid[:3, :3] @ where + to_grid[:3, 3:])
+
+
+def dose_at(dose: Dose, indices: Curve) -> tuple[Curve, Mask]:
+    """The dose at (3, n) indices of its grid, and where it is known."""
     known = ((indices >= -0.5) & (indices <= np.array(dose.grid.shape)[:, None] - 0.5)).all(axis=0)
     if dose.image.scanned is not None:
-        unknown = (~dose.image.scanned).view(np.uint8)
-        known &= ndimage.map_coordinates(unknown, indices, np.float32, order=1, mode="nearest") < 1e-4
+        known &= ndimage.map_coordinates(dose.image.scanned, indices, np.float32, order=1, mode="nearest") > 1 - 1e-4
+    return ndimage.map_coordinates(dose.image.voxels, indices, np.float64, order=1, mode="nearest"), known
+
+
+def from_samples(name: str, doses_gy: Curve, known: Mask, volumes_cc: Curve) -> Histogram:
     total_cc, unknown_cc = float(volumes_cc.sum()), float(volumes_cc[~known].sum())
     if not known.any():
-        return Histogram(structure.name, total_cc, unknown_cc, np.empty(0), np.empty(0), None)
-
-    doses_gy = ndimage.map_coordinates(dose.image.voxels, indices, np.float64, order=1, mode="nearest")[known]
-    volumes_cc = volumes_cc[known]
+        return Histogram(name, total_cc, unknown_cc, np.empty(0), np.empty(0), None)
+    doses_gy, volumes_cc = doses_gy[known], volumes_cc[known]
     edges = np.linspace(doses_gy.min(), doses_gy.max() + 1e-6, BINS + 1)
     bins = ((doses_gy - edges[0]) / (edges[1] - edges[0])).astype(np.intp)
     at_least_cc = np.bincount(bins, volumes_cc, BINS + 1)[::-1].cumsum(dtype=np.float64)[::-1]
-    mean_gy = float(np.average(doses_gy, weights=volumes_cc))
-    return Histogram(structure.name, total_cc, unknown_cc, edges, at_least_cc, mean_gy)
+    return Histogram(name, total_cc, unknown_cc, edges, at_least_cc, float(np.average(doses_gy, weights=volumes_cc)))

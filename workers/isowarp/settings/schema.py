@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
+from typing import Any, ClassVar, Self, TypeVar, get_args, get_type_hints
 
 from isowarp.errors import InputError
 
@@ -11,7 +11,7 @@ Value = float | int | bool | str
 
 
 def setting(default: T, help: str, *, limits: tuple[float, float] | None = None) -> T:
-    """Declare one setting of a method."""
+    """Declare one setting."""
     return field(default=default, metadata={"help": help, "limits": limits})
 
 
@@ -43,19 +43,12 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Method:
-    """The settings of one registration method. A subclass's first docstring line describes it to users."""
-
-    name: ClassVar[str]
-    label: ClassVar[str]
+class Settings:
+    """Fields declared with `setting`, which are checked on construction."""
 
     def __post_init__(self) -> None:
         for option in self.options():
             option.check(getattr(self, option.name))
-
-    @classmethod
-    def summary(cls) -> str:
-        return (cls.__doc__ or "").splitlines()[0]
 
     @classmethod
     def options(cls) -> tuple[Option, ...]:
@@ -69,11 +62,32 @@ class Method:
         return tuple(options)
 
     @classmethod
-    def from_values(cls, values: Mapping[str, object]) -> "Method":
+    def from_values(cls, values: Mapping[str, object]) -> Self:
         known = [option.name for option in cls.options()]
         if unknown := sorted(set(values) - set(known)):
-            raise InputError(f"The {cls.name} method has no setting {unknown[0]}; it has {', '.join(known)}.")
+            raise InputError(f"{cls._subject()} has no setting {unknown[0]}; it has {', '.join(known)}.")
         return cls(**values)
+
+    @classmethod
+    def _subject(cls) -> str:
+        """What a message calls these settings."""
+        return cls.__name__
+
+
+@dataclass(frozen=True)
+class Method(Settings):
+    """The settings of one registration method. A subclass's first docstring line describes it to users."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+
+    @classmethod
+    def summary(cls) -> str:
+        return (cls.__doc__ or "").splitlines()[0]
+
+    @classmethod
+    def _subject(cls) -> str:
+        return f"The {cls.name} method"
 
     def record(self) -> dict[str, Value]:
         """The form in which settings are stored; `method_from_record` reads it back."""

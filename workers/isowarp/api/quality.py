@@ -1,0 +1,65 @@
+"""Judging a registration, and saving the outcome."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec
+
+import numpy as np
+
+from isowarp.api.doses import write_curves
+from isowarp.dose.band import Band
+from isowarp.dose.histogram import Histogram
+from isowarp.io import itk
+from isowarp.qa import quality
+
+P = ParamSpec("P")
+
+_SOMETIMES_WRITTEN = ("dose-uncertainty.nii.gz", "histograms.csv")
+
+
+@dataclass(frozen=True, eq=False)
+class Quality(quality.Quality):
+    def save(self, folder: str | Path, bands: Sequence[Band] = ()) -> None:
+        """Write `error.nii.gz`, `error-bound.nii.gz`, `verified.nii.gz` and `qa.json`, marked as unreviewed.
+
+        With a dose, `dose-uncertainty.nii.gz` is written too, and with `bands`, `histograms.csv`.
+        """
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        # An earlier run's verdict goes first, so that it cannot stand beside these maps.
+        for name in ("qa.json", *_SOMETIMES_WRITTEN):
+            (folder / name).unlink(missing_ok=True)
+        arrays = {
+            "error": self.error.voxels,
+            "error-bound": self.bound.voxels,
+            # ITK reads infinity in a NIfTI file as 0, which would look like a perfect bound.
+            "verified": np.isfinite(self.bound.voxels).view(np.uint8),
+            **({"dose-uncertainty": self.dose_uncertainty.voxels} if self.dose_uncertainty else {}),
+        }
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda n: itk.write_array(arrays[n], self.error.grid, folder / f"{n}.nii.gz"), arrays))
+        if bands:
+            write_curves([curve for band in bands for curve in _named_curves(band)], folder / "histograms.csv")
+        figures = [asdict(item) for band in bands for item in band.measurements()]
+        record = self.record() | {"review": "unreviewed", "dose_bands": figures}
+        (folder / "qa.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _named_curves(band: Band) -> Iterable[Histogram]:
+    name = band.nominal.name
+    return replace(band.low, name=f"{name}, at least"), band.nominal, replace(band.high, name=f"{name}, at most")
+
+
+def _with_saving(judging: Callable[P, quality.Quality]) -> Callable[P, Quality]:
+    @wraps(judging)
+    def judge(*args: P.args, **kwargs: P.kwargs) -> Quality:
+        return Quality(**vars(judging(*args, **kwargs)))
+
+    return judge
+
+
+judge = _with_saving(quality.judge)

@@ -1,0 +1,111 @@
+"""Where the second opinions start. They must not share the engine's blindness to a patient who lies the other way."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from isowarp.errors import InputError
+from isowarp.geometry import Grid, Image, Matrix, Transform, apply_matrix
+from isowarp.registration import anatomy
+from isowarp.registration.alignment import NO_OVERLAP, Start, find_start
+from isowarp.registration.engine import data_terms
+from isowarp.registration.inputs import parallel_to
+from isowarp.registration.scan import Scan, prepare
+from isowarp.registration.similarity import Kind
+from isowarp.registration.transforms import map_points
+
+CLEAR_STRENGTH = 1.3
+CLEAR_GAIN = 1.3
+"""The best of a dozen wrong orientations beats one wrong orientation by chance, so a turn must win by this factor."""
+_COARSE_VOXELS_ACROSS = 48
+
+_TURNS_DEGREES = (
+    *(degrees * axis for axis in np.eye(3) for degrees in (180, 90, -90)),
+    *(180 * np.array([1, side, 0]) / np.sqrt(2) for side in (1, -1)),
+)
+"""Rotation vectors that join head or feet first, supine, prone and decubitus, and that swap two axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Both scans, with the moving one turned to lie as the fixed one does."""
+
+    fixed: Scan
+    moving: Scan
+    start: Start
+    turned_to_moving: Matrix
+    """The identity, unless the images matched clearly only after a turn."""
+
+
+def place(fixed: Image, moving: Image, hint: Transform | None) -> Placement:
+    """Align as the engine does. If that match is weak, try other orientations, and the rigid part of `hint`."""
+    ours, kinds = prepare(fixed, "fixed"), data_terms(fixed, moving)
+    theirs = prepare(parallel_to(moving, fixed.grid), "moving")
+    best = None
+    with suppress(InputError):
+        best = Placement(ours, theirs, find_start(ours, theirs, kinds, None), np.eye(4))
+    if best and best.start.strength >= CLEAR_STRENGTH:
+        return best
+
+    needed = max(CLEAR_STRENGTH, CLEAR_GAIN * best.start.strength if best else 0)
+    coarse_ours, coarse_moving = ours.on(_coarse(ours.grid)), _as_image(theirs, moving)
+    turns = [*_turns(fixed.grid, moving.grid), *(_rigid_part(hint, ours) if hint else ())]
+    strengths = [_strength(coarse_ours, coarse_moving, turn, kinds[:1]) for turn in turns]
+    if max(strengths) >= needed:
+        turn = turns[int(np.argmax(strengths))]
+        turned = _turned(moving, turn, ours.grid)
+        return Placement(ours, turned, find_start(ours, turned, kinds, None), turn)
+    if best is None:
+        raise InputError(NO_OVERLAP)
+    return best
+
+
+def _coarse(grid: Grid) -> Grid:
+    return anatomy.coarsened(grid, float(grid.extent_mm.max()) / _COARSE_VOXELS_ACROSS)
+
+
+def _as_image(scan: Scan, original: Image) -> Image:
+    """A small copy of a prepared scan, in its own units again, which is quick to turn and prepare."""
+    small = scan.on(_coarse(scan.grid))
+    (values, weight), (low, high) = small.values_and_weight(), anatomy.value_range(original)
+    return Image(low + (high - low) * values, small.grid, original.modality, weight > 0)
+
+
+def _turned(moving: Image, turned_to_moving: Matrix, like: Grid) -> Scan:
+    grid, back = moving.grid, np.linalg.inv(turned_to_moving)
+    turned = Grid(grid.shape, grid.spacing, apply_matrix(back, grid.origin), grid.direction @ back[:3, :3].T)
+    return prepare(parallel_to(replace(moving, grid=turned), like), "moving")
+
+
+def _strength(fixed: Scan, moving: Image, turn: Matrix, kinds: Sequence[Kind]) -> float:
+    try:
+        return find_start(fixed, _turned(moving, turn, fixed.grid), kinds, None).strength
+    except InputError:  # the turn leaves the anatomy apart, or takes a slice out of its plane
+        return 0.0
+
+
+def _turns(fixed: Grid, moving: Grid) -> list[Matrix]:
+    return [_about(Rotation.from_rotvec(turn, degrees=True), fixed.centre, moving.centre) for turn in _TURNS_DEGREES]
+
+
+def _rigid_part(transform: Transform, fixed: Scan) -> list[Matrix]:
+    """The rigid transform nearest to another over the body; none if it is undefined nearly everywhere."""
+    body = fixed.focus.grid.to_patient(np.argwhere(fixed.focus.values > 0.5))
+    points = body[np.random.default_rng(0).integers(len(body), size=500)]
+    landed = map_points(transform, points)
+    known = np.isfinite(landed).all(1)
+    if known.sum() < 10:
+        return []
+    ours, theirs = points[known], landed[known]
+    rotation = Rotation.align_vectors(theirs - theirs.mean(0), ours - ours.mean(0))[0]
+    return [_about(rotation, ours.mean(0), theirs.mean(0))]
+
+
+def _about(rotation: Rotation, start_mm: np.ndarray, end_mm: np.ndarray) -> Matrix:
+    matrix = np.eye(4)
+    matrix[:3, :3] = rotation.as_matrix()
+    matrix[:3, 3] = end_mm - matrix[:3, :3] @ start_mm
+    return matrix
