@@ -12,9 +12,11 @@ from contextlib import closing
 from pathlib import Path
 
 INSTALLATION = Path(__file__).parents[1] / "tests" / "releases" / "0.1.0.tar.xz"
-SWAP = "; ".join(
-    f"UPDATE audit_event SET sequence = {new} WHERE sequence = {old}" for old, new in [(5, 0), (6, 5), (0, 6)]
-)
+SWAP = """
+    UPDATE audit_event SET sequence = 0 WHERE sequence = 5;
+    UPDATE audit_event SET sequence = 5 WHERE sequence = 6;
+    UPDATE audit_event SET sequence = 6 WHERE sequence = 0
+"""
 STATEMENTS = {
     "An edited event": "UPDATE audit_event SET actor_id = NULL WHERE kind = 'result_accepted'",
     "A deleted event": "DELETE FROM audit_event WHERE sequence = 5",

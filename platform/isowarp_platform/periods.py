@@ -1,4 +1,4 @@
-"""The filter by days that lists share."""
+"""Filters by day, in the installation's time zone."""
 
 from datetime import date, datetime, time
 
@@ -9,10 +9,10 @@ from django.utils import timezone
 FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(9000, 1, 1)
 
 
-def within_days(since: date | None, until: date | None, field: str = "created_at") -> Q:
-    """A condition on when a row was made, in the site's time zone, with both days included."""
-    ends = {f"{field}__gte": (since, time.min), f"{field}__lte": (until, time.max)}
-    return Q(**{lookup: moment(day, at) for lookup, (day, at) in ends.items() if day})
+def within(field: str, since: date | None, until: date | None) -> Q:
+    """Both days are included. Unlike `__date`, it compares the column itself, which is quick."""
+    bounds = {"gte": since and moment(since), "lte": until and moment(until, time.max)}
+    return Q(**{f"{field}__{lookup}": bound for lookup, bound in bounds.items() if bound})
 
 
 def moment(day: date, at: time = time.min) -> datetime:

@@ -63,7 +63,7 @@ class HistoryFilter(AuditorsFilter):
         return {
             "reviewer_id": any_of("Reviewer", self.people),
             "kind": any_of("Kind", KIND_LABELS.items()),
-            "method": any_of("Method", [(method, in_words(method)) for method in list_methods(self.user)]),
+            "method": any_of("Method", [(method, in_words(method)) for method in list_methods()]),
             "proposed_verdict": any_of("Proposed", ProposedVerdict.choices),
             "verdict": any_of("Decision", [*Verdict.choices, (OVERRIDE, "Overrides")]),
         }

@@ -1,3 +1,4 @@
+from django.core.paginator import Paginator
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
@@ -7,7 +8,7 @@ from isowarp_platform.history.selectors import describe, list_decisions
 from isowarp_platform.history.trends import trends_of
 from isowarp_web import history_charts
 from isowarp_web.forms.auditing import HistoryFilter
-from isowarp_web.views.requests import Request, page_of
+from isowarp_web.views.requests import PAGE_SIZE, Request
 
 
 @require_http_methods(["GET", "POST"])
@@ -17,13 +18,11 @@ def history(request: Request) -> HttpResponse | StreamingHttpResponse:
     decisions = form.apply(list_decisions, request.user)
     if "format" in request.POST and form.is_valid():
         return export_history(user=request.user, decisions=decisions, format=form.format)
-    page, trends = page_of(request, decisions), trends_of(decisions)
-    context = {
-        "form": form,
-        "page": page,
-        "entries": describe(page),
-        "trends": trends,
-        "charts": history_charts.trend_charts(trends),
-        "roc_chart": history_charts.roc_chart(trends.roc) if trends.roc else None,
-    }
-    return render(request, "isowarp/history.html", context)
+    paginator, context = Paginator(decisions, PAGE_SIZE), {}
+    if request.POST.get("page", "1") == "1":
+        trends = trends_of(decisions)
+        paginator.count = trends.decisions  # Counting them again would take a fifth of the page's time.
+        roc_chart = history_charts.roc_chart(trends.roc) if trends.roc else None
+        context = {"trends": trends, "charts": history_charts.trend_charts(trends), "roc_chart": roc_chart}
+    page = paginator.get_page(request.POST.get("page"))
+    return render(request, "isowarp/history.html", {"form": form, "page": page, "entries": describe(page), **context})

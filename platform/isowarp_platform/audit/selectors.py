@@ -9,7 +9,7 @@ from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import NO_DEPARTMENT, SCOPE, Event, EventKind
 from isowarp_platform.patients.selectors import list_patients
-from isowarp_platform.periods import within_days
+from isowarp_platform.periods import within
 from isowarp_platform.reviews.models import Comment, Countersignature, Decision
 
 CHUNK_EVENTS = 500
@@ -49,7 +49,7 @@ def list_events(
     require(user, Action.AUDIT)
     scopes = {NO_DEPARTMENT, *department_ids(user, Action.AUDIT).values_list("department_id", flat=True)}
     events = Event.objects.alias(scope=SCOPE).filter(
-        within_days(since, until, "time"), scope__in=scopes & {UUID(str(department_id))} if department_id else scopes
+        within("time", since, until), scope__in=scopes & {UUID(str(department_id))} if department_id else scopes
     )
     exact = {"kind": kind, "actor_id": actor_id, "patient_id": patient_id}
     events = events.filter(**{field: value for field, value in exact.items() if value})

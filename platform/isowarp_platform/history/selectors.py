@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.patients.selectors import list_patients
-from isowarp_platform.periods import within_days
+from isowarp_platform.periods import within
 from isowarp_platform.results.models import Result
 from isowarp_platform.reviews.models import Decision
 
@@ -71,12 +71,11 @@ def list_decisions(
 ) -> QuerySet[Decision]:
     """Newest first. A reviewer's include those that they countersigned. Give a page of it to `describe`."""
     require(user, Action.AUDIT)
-    decisions = Decision.objects.filter(
-        within_days(since, until), result__patient__department_id__in=department_ids(user, Action.AUDIT)
-    )
+    patients = list_patients(user, search=search).filter(department_id__in=department_ids(user, Action.AUDIT))
+    patients = patients.filter(id=patient_id) if patient_id else patients
+    patients = patients.filter(department_id=department_id) if department_id else patients
+    decisions = Decision.objects.filter(within("created_at", since, until), result__patient__in=patients.values("id"))
     exact = {
-        "result__patient_id": patient_id,
-        "result__patient__department_id": department_id,
         "result__kind": kind,
         "result__method": method,
         "result__proposed_verdict": proposed_verdict,
@@ -86,15 +85,12 @@ def list_decisions(
         decisions = decisions.exclude(override_reason="") if verdict == OVERRIDE else decisions.filter(verdict=verdict)
     if reviewer_id:
         decisions = decisions.filter(Q(reviewer_id=reviewer_id) | Q(countersignature__reviewer_id=reviewer_id))
-    if search := search.strip():
-        decisions = decisions.filter(result__patient__in=list_patients(user, search=search).values("id"))
     return decisions.only("id").order_by("-created_at")
 
 
-def list_methods(user: User) -> list[str]:
-    results = Result.objects.filter(patient__department_id__in=department_ids(user, Action.AUDIT))
-    used = Result.objects.exclude(method="").order_by("method").values_list("method", flat=True).distinct()
-    return list(used.filter(Exists(results.filter(id=OuterRef("id")))))
+def list_methods() -> list[str]:
+    """Those in use on this installation. They are the product's own names, so they tell nothing of a department."""
+    return list(Result.objects.exclude(method="").order_by("method").values_list("method", flat=True).distinct())
 
 
 def describe(decisions: Iterable[Decision]) -> list[Entry]:
