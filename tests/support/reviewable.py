@@ -69,11 +69,16 @@ def add_queued(site, patient, fixed=BLANK, moving=BLANK, description="Scan"):
     return request_registration(user=site.uploader, fixed=fixed, moving=moving)
 
 
-def finish(registration, *, fixed=BLANK, before=BLANK, warped=BLANK, heat_maps=(), status="succeeded"):
+def finish(
+    registration, *, fixed=BLANK, before=BLANK, warped=BLANK, heat_maps=(), transform=None, status="succeeded", **stored
+):
+    """`stored` is for `publish_result`."""
     attempt = claim(registration.job_id)
     folder = attempt.scratch / "result"
-    viewing.write_registration(folder / "viewer", fixed=fixed, before=before, warped=warped, heat_maps=heat_maps)
+    images = {"fixed": fixed, "before": before, "warped": warped}
+    viewing.write_registration(folder / "viewer", **images, heat_maps=heat_maps, transform=transform)
     (folder / "result.json").write_text("{}")
+    details = {"choices": {"similarity": "mutual_information", "spacing_mm": [8.0, 4.0]}}
     publish_result(
         attempt=attempt,
         folder=folder,
@@ -81,7 +86,6 @@ def finish(registration, *, fixed=BLANK, before=BLANK, warped=BLANK, heat_maps=(
         input_hashes={},
         settings=registration.method,
         device="cpu",
-        measurements=MEASUREMENTS,
-        details={"choices": {"similarity": "mutual_information", "spacing_mm": [8.0, 4.0]}},
+        **{"measurements": MEASUREMENTS, "details": details} | stored,
     )
     return Registration.objects.get(id=registration.id)

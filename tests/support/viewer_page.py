@@ -1,5 +1,6 @@
 """The viewer in a browser, for scenes that are cubes of 80 mm."""
 
+import numpy as np
 from playwright.sync_api import expect
 
 # Asked in every frame, where Playwright's own waiting would back off to half a second.
@@ -40,6 +41,19 @@ class Viewer:
         self.settle()
         script = "(c, [x, y]) => [...c.getContext('2d').getImageData(x * c.width, y * c.height, 1, 1).data]"
         return self.pane(name).locator(".voxels").evaluate(script, list(self.fractions(name, right_mm, down_mm)[1:]))
+
+    def peaks(self, start, end, name="Axial"):
+        """Where bright lines cross a horizontal or vertical stretch, in mm along it."""
+        self.settle()
+        script = """(c, points) => {
+            const { data } = c.getContext("2d").getImageData(0, 0, c.width, c.height);
+            return points.map(([x, y]) => data[4 * (Math.floor(y * c.height) * c.width + Math.floor(x * c.width)) + 1]);
+        }"""
+        places = np.linspace(start, end, 2000)
+        fractions = np.transpose(self.fractions(name, *places.T)[1:]).tolist()
+        bright = np.array(self.pane(name).locator(".voxels").evaluate(script, fractions)) > 85
+        along = places[:, int(start[0] == end[0])]
+        return along[np.flatnonzero(np.diff(np.r_[0, bright, 0])).reshape(-1, 2) - (0, 1)].mean(axis=1).tolist()
 
     def point(self, right_mm, down_mm, name="Axial"):
         box, x, y = self.fractions(name, right_mm, down_mm)

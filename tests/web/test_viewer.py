@@ -145,7 +145,7 @@ def test_dragging_windows_one_modality_and_leaves_the_other(review):
 def test_the_review_opens_on_the_worst_place_of_its_heat_map(review):
     bad = np.linalg.norm(GRID.points() - (-18, 11, -14.5), axis=-1) < 9
     viewer = review(heat_maps=[ssim_map(Image(np.where(bad, 0.125, 1), GRID), Y > -25)])
-    viewer.reads(heat="0.1250")
+    viewer.reads(heat="0.125")
     position = viewer.page.locator("[data-readout=position]").inner_text().replace("−", "-").removesuffix(" mm")
     assert np.array(position.split(","), float) == pytest.approx((-18, 11, -14.5), abs=1.5)
     red, green, blue, _ = viewer.pixel(-15, 14)
@@ -154,7 +154,7 @@ def test_the_review_opens_on_the_worst_place_of_its_heat_map(review):
     viewer.click(20, -35)
     viewer.reads(heat="not measured")
     viewer.press("n")
-    viewer.reads(heat="0.1250")
+    viewer.reads(heat="0.125")
     viewer.press("h")
     assert viewer.pixel(-15, 14) == grey((FIXED + MOVING) / 2)
     expect(viewer.page.get_by_label("Colour bar")).to_be_hidden()

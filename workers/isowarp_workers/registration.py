@@ -1,6 +1,5 @@
-"""The registration task, for our own methods and for another system's REG."""
+"""The registration task, for our own methods and for another system's REG. Each ends with QA."""
 
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,16 +10,17 @@ from isowarp.geometry import DisplacementField, Image, LinearTransform, Transfor
 from isowarp.geometry.rasterising import to_image
 from isowarp.io import itk, rt
 from isowarp.settings import method_from_record
-from isowarp_platform import viewing
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.patients.volumes import load_pair
 from isowarp_platform.radiotherapy.loading import checked_path, load_structures
 from isowarp_platform.radiotherapy.models import RtObject
-from isowarp_platform.registrations.guidance import Guidance, Pairs
+from isowarp_platform.registrations.guidance import Guidance, sole_dose
 from isowarp_platform.registrations.models import Registration
-from isowarp_platform.results.models import ResultStatus
+from isowarp_platform.results.models import Proposal, ProposedVerdict, ResultStatus
 from isowarp_platform.results.services import publish_result
+from isowarp_workers.judging import judge_request, save_quality
 from isowarp_workers.outputs import FIELD_FILE, LINEAR_FILE, device_name, written_as_dicom
+from isowarp_workers.registration_scene import as_scanned, write_scene
 
 
 @dataclass(frozen=True)
@@ -36,39 +36,33 @@ class _Found:
 def register_volumes(attempt: Attempt) -> None:
     request = Registration.objects.select_related("fixed__patient", "moving__patient").get(id=attempt.job.subject_id)
     attempt.report(0.02, "Loading the images")
-    fixed, moving = load_pair(request.fixed, request.moving)
+    fixed, moving = images = load_pair(request.fixed, request.moving)
     guidance = Guidance.from_record(request.guidance)
+    guidance = replace(guidance, dose=guidance.dose or sole_dose(request.fixed, request.moving))
     region = to_image(load_structures([guidance.region])[guidance.region], fixed.grid) if guidance.region else None
     inputs = {"fixed": request.fixed.sha256, "moving": request.moving.sha256, **dict(guidance.input_hashes())}
     if request.imported_from:
         inputs["reg"] = request.imported_from.instance.sha256
         found = _imported(request.imported_from, fixed, moving)
     else:
-        solution = isowarp.register(
-            fixed,
-            moving,
-            region,
-            method=method_from_record(request.method),
-            structures=list(_masks(guidance.structures, fixed, moving).values()),
-            landmarks=guidance.landmarks,
-            progress=lambda fraction, message: attempt.report(0.05 + 0.7 * fraction, message),
-        )
-        found = _Found(solution.transform, solution.field, solution.status, solution.record())
-    attempt.report(0.75, "Measuring the result")
+        found = _solved(attempt, request, guidance, fixed, moving, region)
     folder = attempt.scratch / "result"
     folder.mkdir()
-    # Writing waits mostly for the disk, so it goes on beside the measuring.
+    # Writing waits mostly for the disk, so it goes on beside the rest.
     with ThreadPoolExecutor(1) as pool:
         transform_saved = pool.submit(_save_transform, folder, found, fixed, moving)
-        checks = _masks(guidance.check_structures, fixed, moving)
-        assessment = isowarp.assess(
-            fixed, moving, found.measured, region, structures=checks, landmarks=guidance.check_landmarks
-        )
-        attempt.report(0.9, "Saving the result")
-        warped_saved = pool.submit(itk.write_image, assessment.warped, folder / "warped.nii.gz")
-        _write_scene(folder / "viewer", fixed, moving, assessment)
+        judgement = judge_request(attempt, request, guidance, images, region, found.measured)
+        attempt.report(0.88, "Saving the result")
+        quality, assessment = judgement.quality, judgement.quality.assessment
+        warped = assessment.warped if assessment else isowarp.resample(as_scanned(moving), fixed.grid, found.measured)
+        warped_saved = pool.submit(itk.write_image, warped, folder / "warped.nii.gz")
+        write_scene(folder / "viewer", fixed, moving, warped, found.transform, quality)
+        band_notes = save_quality(folder, request, guidance, quality)
         warped_saved.result()
-    notes = [*_reading_notes(fixed, moving), *transform_saved.result()]
+    notes = [*_reading_notes(fixed, moving), *transform_saved.result(), *band_notes]
+    proposal = Proposal(quality.verdict, quality.reasons, quality.error_mm)
+    if found.status != ResultStatus.SUCCEEDED:
+        proposal = replace(proposal, verdict=ProposedVerdict.FAIL, reasons=["The solver diverged.", *quality.reasons])
     publish_result(
         attempt=attempt,
         folder=folder,
@@ -76,9 +70,31 @@ def register_volumes(attempt: Attempt) -> None:
         input_hashes=inputs,
         settings=request.method,
         device=str(found.record["device"]),
-        measurements=assessment.measurements,
-        details=found.record | {"notes": notes},
+        measurements=quality.measurements,
+        details=found.record | judgement.details | {"notes": notes},
+        proposal=proposal,
+        versions=judgement.versions,
     )
+
+
+def _solved(
+    attempt: Attempt, request: Registration, guidance: Guidance, fixed: Image, moving: Image, region: Image | None
+) -> _Found:
+    drawn = load_structures(structure for pair in guidance.structures for structure in pair)
+    solution = isowarp.register(
+        fixed,
+        moving,
+        region,
+        method=method_from_record(request.method),
+        structures=[
+            (to_image(drawn[ours], fixed.grid), to_image(drawn[theirs], moving.grid))
+            for ours, theirs in guidance.structures
+        ],
+        landmarks=guidance.landmarks,
+        initial=guidance.initial,
+        progress=lambda fraction, message: attempt.report(0.05 + 0.35 * fraction, message),
+    )
+    return _Found(solution.transform, solution.field, solution.status, solution.record())
 
 
 def _imported(reg: RtObject, fixed: Image, moving: Image) -> _Found:
@@ -89,38 +105,12 @@ def _imported(reg: RtObject, fixed: Image, moving: Image) -> _Found:
     return _Found(transform, transform, ResultStatus.SUCCEEDED, record)
 
 
-def _masks(pairs: Pairs, fixed: Image, moving: Image) -> dict[str, tuple[Image, Image]]:
-    drawn = load_structures(structure for pair in pairs for structure in pair)
-    masks, seen = {}, Counter[str]()
-    for ours, theirs in pairs:
-        name = ours.label if ours.label == theirs.label else f"{ours.label} and {theirs.label}"
-        seen[name] += 1
-        name += f" ({seen[name]})" if seen[name] > 1 else ""
-        masks[name] = to_image(drawn[ours], fixed.grid), to_image(drawn[theirs], moving.grid)
-    return masks
-
-
 def _save_transform(folder: Path, found: _Found, fixed: Image, moving: Image) -> tuple[str, ...]:
     transform = found.transform
     itk.write_transform(transform, folder / (FIELD_FILE if isinstance(transform, DisplacementField) else LINEAR_FILE))
     if found.status != ResultStatus.SUCCEEDED:
         return ("It diverged, so no REG was written.",)
     return written_as_dicom("REG", lambda: rt.write_registration(transform, fixed, moving, folder / "registration.dcm"))
-
-
-def _write_scene(folder: Path, fixed: Image, moving: Image, assessment: "isowarp.Assessment") -> None:
-    from isowarp.registration.anatomy import field_of_view  # it brings JAX, which a staging worker never needs
-
-    view = field_of_view(moving)
-    before = replace(moving, scanned=None if view.all() else view)
-    similarity = [viewing.ssim_map(assessment.ssim, assessment.region)] if assessment.ssim else []
-    viewing.write_registration(
-        folder,
-        fixed=fixed,
-        before=before if before.grid.matches(fixed.grid) else isowarp.resample(before, fixed.grid),
-        warped=assessment.warped,
-        heat_maps=[*similarity, viewing.jacobian_map(assessment.jacobian, assessment.region)],
-    )
 
 
 def _reading_notes(fixed: Image, moving: Image) -> list[str]:

@@ -8,14 +8,16 @@ from django.db.models import QuerySet
 from isowarp.errors import InputError
 from isowarp.geometry import Landmarks
 from isowarp_platform.patients.models import Volume
-from isowarp_platform.radiotherapy.models import Structure
-from isowarp_platform.radiotherapy.selectors import list_structures
+from isowarp_platform.radiotherapy.models import RtKind, Structure
+from isowarp_platform.radiotherapy.selectors import list_rt_objects, list_structures
 from isowarp_platform.registrations.guidance import Guidance, read_landmark_files
 from isowarp_web.forms.choosing import ChoosingForm
+from isowarp_web.forms.needs import NeedsForm
 from isowarp_web.views.requests import Request
 
 USES = {"guide": "Guide", "check": "Score only"}
-STALE = "A chosen structure is not on these series; check the guidance, and try again."
+ERROR_ONLY = "error"
+STALE = "A chosen structure or dose is not on these series; check the guidance, and try again."
 
 
 def _select(choices: list[Any], label: str, initial: object = None) -> forms.ChoiceField:
@@ -28,7 +30,7 @@ def _by_set(structures: list[Structure]) -> list[Any]:
     return [(one.label, [(str(s.id), s.label) for s in structures if s.structure_set == one]) for one in sets]
 
 
-class PairForm(ChoosingForm):
+class PairForm(ChoosingForm, NeedsForm):
     uses = USES
     space = forms.ChoiceField(
         label="Coordinates",
@@ -47,11 +49,20 @@ class PairForm(ChoosingForm):
             for volume in (self.fixed_volume, self.moving_volume)
         )
         self.fields["region"] = _select([("", "The whole body"), *_by_set(self.ours)], "Region of interest")
+        self.doses = {
+            str(dose.id): (dose, f"{dose.label} · on the {role} series")
+            for role, volume in (("fixed", self.fixed_volume), ("moving", self.moving_volume))
+            if volume
+            for dose in list_rt_objects(self.user, volume=volume, kind=RtKind.DOSE, usable=True)
+        }
+        doses = [(key, label) for key, (_, label) in self.doses.items()]
+        self.fields["dose"] = _select([("", "The series' own, if it has just one"), *doses], "Dose")
         namesakes = {structure.name.casefold(): structure.id for structure in self.theirs}
-        self.paired = sorted(self.ours if self.theirs else [], key=lambda one: one.name.casefold() not in namesakes)
+        self.listed = sorted(self.ours, key=lambda one: one.name.casefold() not in namesakes)
         partners = [("", "Choose…"), *_by_set(self.theirs)]
-        for one in self.paired:
-            self.fields[f"use-{one.id}"] = _select([("", "Not used"), *self.uses.items()], f"Use of {one.label}")
+        uses = [("", "Not used"), *(self.uses.items() if self.theirs else ()), (ERROR_ONLY, "Error inside it")]
+        for one in self.listed:
+            self.fields[f"use-{one.id}"] = _select(uses, f"Use of {one.label}")
             namesake = namesakes.get(one.name.casefold())
             self.fields[f"with-{one.id}"] = _select(partners, f"Partner of {one.label}", namesake)
         for use in self.uses:
@@ -63,7 +74,7 @@ class PairForm(ChoosingForm):
         return None, None
 
     def pair_rows(self) -> list[dict[str, Any]]:
-        return [{"structure": s, "use": self[f"use-{s.id}"], "partner": self[f"with-{s.id}"]} for s in self.paired]
+        return [{"structure": s, "use": self[f"use-{s.id}"], "partner": self[f"with-{s.id}"]} for s in self.listed]
 
     def landmark_rows(self) -> list[dict[str, Any]]:
         return [
@@ -75,14 +86,19 @@ class PairForm(ChoosingForm):
         if any(name.startswith("use-") and value and name not in self.fields for name, value in self.data.items()):
             raise InputError(STALE)
         region = next((one for one in self.ours if str(one.id) == self.cleaned_data["region"]), None)
-        guidance = Guidance(
-            region, self._pairs("guide"), self._landmarks("guide"), self._pairs("check"), self._landmarks("check")
-        )
-        return {"fixed": self.fixed_volume, "moving": self.moving_volume, "guidance": guidance}
+        dose = self.doses[self.cleaned_data["dose"]][0] if self.cleaned_data["dose"] else None
+        single = [one for one in self.listed if self.cleaned_data[f"use-{one.id}"] == ERROR_ONLY]
+        guides, checks = ((self._pairs(use), self._landmarks(use)) for use in USES)
+        return {
+            "fixed": self.fixed_volume,
+            "moving": self.moving_volume,
+            "guidance": Guidance(region, *guides, *checks, dose, error_structures=single),
+            **{name: self.cleaned_data[name] for name in NeedsForm.base_fields},
+        }
 
     def _pairs(self, use: str) -> list[tuple[Structure, Structure]]:
         partners, pairs = {str(structure.id): structure for structure in self.theirs}, []
-        for one in self.paired:
+        for one in self.listed:
             if self.cleaned_data[f"use-{one.id}"] == use:
                 if not (partner := partners.get(self.cleaned_data[f"with-{one.id}"])):
                     raise InputError(f"Choose the moving structure that matches “{one.label}”.")

@@ -14,7 +14,7 @@ from isowarp_web.views.requests import Request, posted
 from isowarp_web.wording import in_words
 
 
-def _field_for(option: Option) -> forms.Field:
+def field_for(option: Option) -> forms.Field:
     common: dict[str, Any] = {
         "label": option.label,
         "help_text": option.help,
@@ -39,7 +39,7 @@ class SettingsForm(forms.Form):
         super().__init__(data, prefix=method.name)
         self.method = {"name": method.name, "label": method.label, "summary": method.summary()}
         self.group = "From the literature" if issubclass(method, Multiresolution) else "Automatic"
-        self.fields.update({option.name: _field_for(option) for option in method.options()})
+        self.fields.update({option.name: field_for(option) for option in method.options()})
 
     def record(self) -> dict[str, object]:
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}

@@ -1,8 +1,10 @@
 """Dose-volume histograms, and Plotly's script, which comes from its Python package and never from a CDN."""
 
 import html
+from collections.abc import Mapping
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 from django.http import FileResponse
 from django.views.decorators.cache import cache_control
@@ -34,6 +36,15 @@ def histogram_context(curves: list[Curve], overlays: Overlays) -> dict[str, obje
         return {}
     colours = {str(entry["id"]): entry["colour"] for one in overlays.structure_sets for entry in one["structures"]}
     return {
-        "curves": [{**curve, "colour": colours.get(curve["structure_id"], curve["colour"])} for curve in curves],
+        "curves": [
+            _with_ranges(curve) | {"colour": colours.get(curve["structure_id"], curve["colour"])} for curve in curves
+        ],
         "quantity": next((dose["quantity"] for dose in overlays.doses if dose["shown"]), "Dose"),
     }
+
+
+def _with_ranges(curve: Mapping[str, Any]) -> dict[str, Any]:
+    """Each figure of a curve that has a band gets the values of both its edges."""
+    edges = [edge["measurements"] for edge in curve.get("band", [])]
+    figures = zip(curve["measurements"], *edges, strict=True)
+    return {**curve, "measurements": [one | {"range": [end["value"] for end in ends]} for one, *ends in figures]}

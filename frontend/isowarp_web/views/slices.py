@@ -28,18 +28,19 @@ from isowarp_web.views.requests import Request
 def volume_slice(request: Request, volume_id: UUID) -> HttpResponseBase:
     volume = get_volume(request.user, volume_id)
     record_view(user=request.user, patient=volume.patient, subject=volume)
-    return _slice_response(request, volume.viewer_folder, lambda: volume)
+    return _slice_response(request, volume.viewer_folder, lambda: (volume, None))
 
 
 @require_GET
 def result_slice(request: Request, result_id: UUID) -> HttpResponseBase:
     result = get_object_or_404(list_results(request.user).prefetch_related(None), id=result_id)
     record_view(user=request.user, patient=result.patient, subject=result)
-    return _slice_response(
-        request,
-        result.viewer_folder,
-        lambda: get_object_or_404(list_registrations(request.user), job_id=result.job_id).fixed,
-    )
+
+    def volumes() -> tuple[Volume, Volume]:
+        registration = get_object_or_404(list_registrations(request.user).prefetch_related(None), job_id=result.job_id)
+        return registration.fixed, registration.moving
+
+    return _slice_response(request, result.viewer_folder, volumes)
 
 
 @require_GET
@@ -52,14 +53,19 @@ def result_contours(request: Request, result_id: UUID) -> FileResponse:
     return _contours_response(request, get_result(request.user, result_id))
 
 
-def _slice_response(request: Request, folder: Path, fixed: Callable[[], Volume]) -> HttpResponseBase:
+def _slice_response(
+    request: Request, folder: Path, volumes: Callable[[], tuple[Volume, Volume | None]]
+) -> HttpResponseBase:
+    """The fixed and moving `volumes` are looked up only for the channels that need them."""
     form = SliceForm(request.GET)
     if not form.is_valid():
         return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
-    doses = dose_folders(request.user, fixed(), form.dose_ids) if form.dose_ids else {}
+    fixed, moving = volumes() if form.dose_ids or form.aligned else (None, None)
+    doses = dose_folders(request.user, fixed, form.dose_ids) if fixed and form.dose_ids else {}
+    moving_folder = moving.viewer_folder if moving else None
     try:
         # Waitress sends a file as it is, where it would first spool a large body to disk.
-        return FileResponse(BytesIO(read_slices(folder, **form.cleaned_data, doses=doses)))
+        return FileResponse(BytesIO(read_slices(folder, **form.cleaned_data, doses=doses, moving=moving_folder)))
     except InputError as error:
         return HttpResponseBadRequest(str(error), content_type="text/plain")
 

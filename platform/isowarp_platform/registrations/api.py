@@ -41,14 +41,14 @@ router = Router(tags=["registrations"])
 State = Literal["queued", "running", "failed", "cancelled", Standing]
 
 
-def _field(option: Option) -> tuple[Any, Any]:
+def field_for(option: Option) -> tuple[Any, Any]:
     low, high = option.limits or (None, None)
     kind = Literal[option.choices] if option.choices else option.kind
     return kind, Field(option.default, description=option.help, ge=low, le=high)
 
 
 def _schema(method: type[Method]) -> Any:
-    fields: dict[str, Any] = {option.name: _field(option) for option in method.options()}
+    fields: dict[str, Any] = {option.name: field_for(option) for option in method.options()}
     fields["name"] = (Literal[method.name], ...)
     config = ConfigDict(extra="forbid", strict=True)
     return create_model(method.__name__, __doc__=method.summary(), __config__=config, **fields)
@@ -82,6 +82,7 @@ class Scoring(StrictSchema):
     region_id: UUID | None = None
     check_structures: list[StructurePair] = Field([], max_length=MAX_STRUCTURE_PAIRS)
     check_landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
+    error_structure_ids: list[UUID] = Field([], max_length=MAX_STRUCTURE_PAIRS)
     dose_id: UUID | None = None
     intended_use: Use | None = None
     accuracy_mm: float | None = None
@@ -101,6 +102,7 @@ class Scoring(StrictSchema):
             region=get_structures(user, [self.region_id])[0] if self.region_id else None,
             check_structures=_structures(user, self.check_structures),
             check_landmarks=_landmarks(self.check_landmarks),
+            error_structures=get_structures(user, self.error_structure_ids),
             dose=get_rt_object(user, self.dose_id) if self.dose_id else None,
         )
 
@@ -166,7 +168,9 @@ class RegistrationOut(Schema):
 def list_registrations(
     request: Request, patient_id: UUID | None = None, state: State | None = None
 ) -> QuerySet[Registration]:
-    return selectors.list_registrations(request.auth, patient_id=patient_id, state=state or "")
+    found = selectors.list_registrations(request.auth, patient_id=patient_id, state=state or "")
+    # Joins would widen every row before the sort. The page's jobs and results are fetched afterwards instead.
+    return found.select_related(None).defer(None)
 
 
 @router.post("/registrations", response={201: RegistrationOut})

@@ -38,13 +38,20 @@ class Guidance:
     """On either image. It is only for showing what the error means in Gy."""
     initial: LinearTransform | None = None
     """A rigid alignment to start from."""
+    error_structures: Sequence[Structure] = ()
+    """Of the fixed image. They need no partner, because only the predicted error inside them is judged."""
+
+    @property
+    def fixed_structures(self) -> list[Structure]:
+        """Every one of the fixed image that is named, once."""
+        paired = (pair[0] for pair in (*self.structures, *self.check_structures))
+        return list(dict.fromkeys([*filter(None, [self.region]), *paired, *self.error_structures]))
 
     def check(self, fixed: Volume, moving: Volume) -> None:
         pairs = [*self.structures, *self.check_structures]
-        if len(pairs) > MAX_STRUCTURE_PAIRS:
-            raise InputError(f"Choose at most {MAX_STRUCTURE_PAIRS} pairs of structures.")
-        ours = [*filter(None, [self.region]), *(pair[0] for pair in pairs)]
-        theirs = [pair[1] for pair in pairs]
+        if len(pairs) + len(self.error_structures) > MAX_STRUCTURE_PAIRS:
+            raise InputError(f"Choose at most {MAX_STRUCTURE_PAIRS} pairs of structures, or single ones.")
+        ours, theirs = self.fixed_structures, [pair[1] for pair in pairs]
         check_drawn_on(ours, fixed, "fixed")
         check_drawn_on(theirs, moving, "moving")
         check_have_volume(ours + theirs)
@@ -69,20 +76,22 @@ class Guidance:
             "check_landmarks": rows_of(self.check_landmarks),
             "dose": str(self.dose.id) if self.dose else None,
             "initial": self.initial.fixed_to_moving.tolist() if self.initial else None,
+            "error_structures": [str(one.id) for one in self.error_structures],
         }
         return {name: part for name, part in parts.items() if part}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Guidance":
         named = [record.get(name, []) for name in ("structures", "check_structures")]
-        ids = [record.get("region"), *(one for pairs in named for pair in pairs for one in pair)]
+        single = record.get("error_structures", [])
+        ids = [record.get("region"), *single, *(one for pairs in named for pair in pairs for one in pair)]
         found = Structure.objects.select_related("structure_set__instance").in_bulk(list(filter(None, ids)))
         guides, checks = ([(found[UUID(ours)], found[UUID(theirs)]) for ours, theirs in pairs] for pairs in named)
         region = found[UUID(record["region"])] if "region" in record else None
         points, check_points = (landmarks_of(record.get(name, [])) for name in ("landmarks", "check_landmarks"))
         dose = RtObject.objects.get(id=record["dose"]) if "dose" in record else None
         initial = LinearTransform(record["initial"]) if "initial" in record else None
-        return cls(region, guides, points, checks, check_points, dose, initial)
+        return cls(region, guides, points, checks, check_points, dose, initial, [found[UUID(one)] for one in single])
 
     def input_hashes(self) -> Iterator[tuple[str, str]]:
         if self.region:
@@ -93,6 +102,8 @@ class Guidance:
         for name, points in (("landmarks", self.landmarks), ("check_landmarks", self.check_landmarks)):
             if points:
                 yield name, storage.json_sha256(rows_of(points))
+        if self.error_structures:
+            yield "error_structures", storage.json_sha256([one.sha256 for one in self.error_structures])
         if self.dose:
             yield "dose", self.dose.instance.sha256
         if self.initial:

@@ -23,8 +23,9 @@ def exact_type(voxels: Voxels) -> str:
 
 
 def brief_type(voxels: Voxels) -> str:
-    """For a map, where three significant digits are enough."""
-    return "<f2" if max(voxels.max(), -voxels.min()) < np.finfo(np.float16).max else "<f4"
+    """For a map, where three significant digits are enough. It may hold infinity."""
+    fits = all(np.abs(part).max(initial=0, where=np.isfinite(part)) < np.finfo(np.float16).max for part in voxels)
+    return "<f2" if fits else "<f4"
 
 
 def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str, infinite: Mask | None = None) -> None:

@@ -101,7 +101,7 @@ def test_voxels_outside_a_scan_or_a_maps_region_are_unknown(tmp_path):
     write_registration(tmp_path, fixed=whole, before=whole, warped=fractional, heat_maps=[ssim_map(whole, ~inside)])
     np.testing.assert_array_equal(drawn(tmp_path, "fixed", 0, 0), [[7, -32768], [7, 7]])
     np.testing.assert_array_equal(drawn(tmp_path, "warped", 0, 0), [[0.5, np.nan], [0.5, 0.5]])
-    np.testing.assert_array_equal(drawn(tmp_path, "ssim", 0, 0), [[-32768, 7], [-32768, -32768]])
+    np.testing.assert_array_equal(drawn(tmp_path, "ssim", 0, 0), [[np.nan, 7], [np.nan, np.nan]])
 
 
 @pytest.mark.parametrize(("make_map", "bad_value"), [(ssim_map, 0.3), (jacobian_map, 0.3), (jacobian_map, 1.8)])

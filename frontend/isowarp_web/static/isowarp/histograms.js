@@ -2,7 +2,8 @@
  * Dose-volume histograms of the structures that are ticked.
  *
  * @typedef {{structure_id: string, name: string, colour: string, volume_cc: number, unknown_cc: number,
- *   dose_gy: number[], at_least_cc: number[]}} Curve
+ *   dose_gy: number[], at_least_cc: number[], band?: Edge[]}} Curve
+ * @typedef {{dose_gy: number[], at_least_cc: number[]}} Edge
  */
 
 import { drawFigure, plain } from "./charts.js";
@@ -15,16 +16,30 @@ const unit = find(root, "[name=volume-unit]", HTMLSelectElement);
 const curves = JSON.parse(find(root, "#curves", HTMLScriptElement).text);
 
 /** @param {Curve} curve */
-function trace({ name, colour, volume_cc, unknown_cc, dose_gy, at_least_cc }) {
+function traces(curve) {
+  const { name, colour, volume_cc, unknown_cc, band = [] } = curve;
   const scale = unit.value === "%" ? 100 / volume_cc : 1;
-  return {
-    name: plain(name),
+  /** @param {Edge} edge */
+  const points = ({ dose_gy, at_least_cc }) => ({
     mode: "lines",
     x: [0, ...dose_gy],
     y: [at_least_cc[0], ...at_least_cc].map((volume) => volume * scale),
+  });
+  const edges = band.map((edge, i) => ({
+    ...points(edge),
+    line: { width: 0 },
+    fill: i ? "tonexty" : "none",
+    fillcolor: `${colour}48`,
+    showlegend: false,
+    hoverinfo: "skip",
+  }));
+  const nominal = {
+    ...points(curve),
+    name: plain(name),
     line: { color: colour, width: 2, dash: unknown_cc ? "dot" : "solid" },
     hovertemplate: `%{fullData.name}<br>%{y:.1f} ${unit.value} gets at least %{x:.2f} Gy<extra></extra>`,
   };
+  return [...edges, nominal];
 }
 
 function layout() {
@@ -42,7 +57,7 @@ async function draw() {
   const ticked = [...document.querySelectorAll("#structures :checked")].map((box) => box.getAttribute("data-id"));
   const shown = curves.filter(({ structure_id, dose_gy }) => dose_gy.length && ticked.includes(structure_id));
   try {
-    await drawFigure(chart, { data: shown.map(trace), layout: layout() });
+    await drawFigure(chart, { data: shown.flatMap(traces), layout: layout() });
     setText(root, "problem", shown.length ? "" : "Tick a structure with a known dose to see its curve.");
   } catch {
     setText(root, "problem", "The chart could not be drawn. Reload the page to try again.");

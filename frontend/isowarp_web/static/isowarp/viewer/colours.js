@@ -81,6 +81,6 @@ export function paintHeat({ limits: [low, high], worst }, values, pixels) {
   const gain = 256 / (high - low);
   for (let i = 0; i < values.length; i++) {
     const step = (values[i] - low) * gain;
-    if (!Number.isNaN(step)) pixels[i] = scale[step < 0 ? 0 : step > 255 ? 255 : step | 0];
+    if (step < Infinity) pixels[i] = scale[step < 0 ? 0 : step > 255 ? 255 : step | 0];
   }
 }

@@ -27,7 +27,7 @@ function scaleFor({ max }) {
  * @param {Dose | undefined} dose
  */
 export function showDose(state, dose) {
-  if (dose) state.update({ dose, heatMap: undefined, doseStyle: { ...state.doseStyle, ...scaleFor(dose) } });
+  if (dose) state.update({ dose, mapName: "", doseStyle: { ...state.doseStyle, ...scaleFor(dose) } });
   else state.update({ dose });
 }
 

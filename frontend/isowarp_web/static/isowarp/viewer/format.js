@@ -11,12 +11,12 @@ export function decimal(value, decimals) {
 }
 
 /**
- * Whole numbers stay whole, and others keep at least four significant digits.
+ * Whole numbers stay whole, and others keep at least so many significant digits.
  * @param {number} value
  */
-export function significant(value) {
+export function significant(value, digits = 4) {
   if (Number.isInteger(value)) return decimal(value, 0);
-  return decimal(value, Math.min(12, Math.max(0, 3 - Math.floor(Math.log10(Math.abs(value))))));
+  return decimal(value, Math.min(12, Math.max(0, digits - 1 - Math.floor(Math.log10(Math.abs(value))))));
 }
 
 /**

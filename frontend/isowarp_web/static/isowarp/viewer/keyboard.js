@@ -5,7 +5,15 @@ import { element } from "../dom.js";
 /** @import { Command } from "./commands.js" */
 
 /** @type {Record<string, string>} */
-const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", PageUp: "Page Up", PageDown: "Page Down", "-": "−" };
+const KEY_NAMES = {
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  PageUp: "Page Up",
+  PageDown: "Page Down",
+  Delete: "Delete",
+  "Shift+ArrowLeft": "Shift arrows",
+  "-": "−",
+};
 
 /** @param {Command} command */
 export function keyName({ keys: [key] }) {
@@ -25,13 +33,15 @@ function belongsToControl({ target, key }) {
 /** @param {Command[]} commands */
 export function attachKeyboard(commands) {
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
+    // Many layouts type brackets with AltGr, which Windows reports as Ctrl and Alt.
+    const modified = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    if (modified || belongsToControl(event)) return;
     if (document.querySelector("dialog[open]")) return;
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : `${event.shiftKey ? "Shift+" : ""}${event.key}`;
     const command = commands.find(({ keys }) => keys.includes(key));
     if (!command) return;
     event.preventDefault();
-    command.run();
+    command.run(key);
   });
 }
 

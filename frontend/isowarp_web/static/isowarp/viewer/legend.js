@@ -2,32 +2,43 @@
 
 import { element, find, setText } from "../dom.js";
 import { paintBar, SCALES } from "./colours.js";
+import { brief } from "./format.js";
 
 /** @import { HeatMap } from "./scene.js" */
 /** @import { ViewState } from "./state.js" */
+/** @import { Follow } from "./toolbar.js" */
 
 /**
  * @param {HTMLElement} root
  * @param {ViewState} state
- * @returns {() => void} Brings the legend up to date with the state.
+ * @returns {Follow}
  */
-export function attachLegend(root, state) {
+export function attachMapMenu(root, state) {
   const menu = find(root, "[name=heat-map]", HTMLSelectElement);
   const opacity = find(root, "[name=heat-opacity]", HTMLInputElement);
-  const legend = find(root, ".heat-legend", HTMLElement);
-  const places = find(root, ".places", HTMLElement);
-  const heatMaps = state.scene.manifest.heat_maps;
-  menu.addEventListener("change", () => state.update({ heatMap: heatMaps.find(({ name }) => name === menu.value) }));
+  menu.addEventListener("change", () => state.update({ mapName: menu.value }));
   opacity.addEventListener("input", () => state.update({ heatOpacity: opacity.valueAsNumber }));
+  return () => {
+    menu.value = state.mapName;
+    menu.disabled = !state.showsResult;
+    opacity.value = `${state.heatOpacity}`;
+    opacity.disabled = menu.disabled || !state.mapName;
+  };
+}
+
+/**
+ * @param {HTMLElement} screen
+ * @param {ViewState} state
+ * @returns {Follow}
+ */
+export function attachLegend(screen, state) {
+  const legend = find(screen, ".heat-legend", HTMLElement);
+  const places = find(legend, ".places", HTMLElement);
   /** @type {HeatMap | undefined} */
   let described;
 
   return () => {
     const heatMap = state.shownHeatMap;
-    menu.value = state.heatMap?.name ?? "";
-    menu.disabled = state.showBefore;
-    opacity.value = `${state.heatOpacity}`;
-    opacity.disabled = !heatMap;
     legend.hidden = !heatMap;
     if (!heatMap) return;
     if (heatMap !== described) {
@@ -43,13 +54,15 @@ export function attachLegend(root, state) {
  * @param {HTMLElement} legend
  * @param {HeatMap} heatMap
  */
-function describe(legend, { label, unit, note, limits: [low, high], worst }) {
+function describe(legend, { label, unit, note, limits: [low, high], worst, tolerance, hatched }) {
   paintBar(find(legend, "canvas", HTMLCanvasElement), SCALES[worst]);
   legend.title = `${note} Where there is no colour, nothing was measured.`.trim();
+  const middle = (low + high) / 2;
   setText(legend, "label", unit ? `${label}, ${unit}` : label);
-  setText(legend, "low", `≤ ${low}`);
-  setText(legend, "middle", `${(low + high) / 2}`);
-  setText(legend, "high", worst === "low" ? `${high}` : `≥ ${high}`);
+  setText(legend, "key", hatched ? "Hatched: unverified" : "No colour: not measured");
+  setText(legend, "low", low || worst !== "high" ? `≤ ${brief(low)}` : "0");
+  setText(legend, "middle", `${middle === tolerance ? "tolerance " : ""}${brief(middle)}`);
+  setText(legend, "high", worst === "low" ? brief(high) : `≥ ${brief(high)}`);
 }
 
 /**

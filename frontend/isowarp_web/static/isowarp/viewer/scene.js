@@ -4,17 +4,22 @@
  * Axis 0 runs towards the feet, 1 towards the back and 2 towards the patient's left. Plane `a` lies across axis `a`.
  *
  * @typedef {{level: number, width: number}} Window
- * @typedef {{name: string, dtype: "<i2" | "<f4"}} Channel
+ * @typedef {{name: string, dtype: "<i2" | "<f2" | "<f4"}} Channel
  * @typedef {Channel & {modality: string, unit: string, window: Window, full_window: Window}} ImageChannel
  * @typedef {Channel & {label: string, unit: string, note: string, limits: [number, number],
- *   worst: "low" | "high" | "both", places: number[][]}} HeatMap
+ *   worst: "low" | "high" | "both", places: number[][], tolerance?: number | null, hatched?: boolean}} HeatMap
+ * @typedef {{steps: number[], rigid_fixed_to_moving: number[][], is_linear: boolean}} Field
  * @typedef {{name: string, label: string, quantity: string, unit: string, max: number, hottest_mm: number[],
  *   shown: boolean}} Dose
  * @typedef {{name: string, tilt_degrees: number, labels: Record<string, string>}} Plane
  * @typedef {{shape: number[], spacing_mm: number[], index_to_patient: number[][], planes: Plane[], start: number[],
- *   images: ImageChannel[], heat_maps: HeatMap[], doses: Dose[], focus_mm: number[] | null}} Manifest
+ *   images: ImageChannel[], heat_maps: HeatMap[], doses: Dose[], focus_mm: number[] | null, field?: Field}} Manifest
  */
 
+import { apply, invert } from "./matrices.js";
+
+/** The channel of LPS displacements, at every few voxels of a slice and at its last. */
+export const FIELD = "field";
 const CACHE_BYTES = 192 * 2 ** 20;
 const UNKNOWN_INT16 = -32768;
 
@@ -59,6 +64,8 @@ export class Scene {
     this.fixed = manifest.images[0];
     this.moving = manifest.images.find((image) => image.name === "warped");
     this.bothHounsfield = this.fixed.unit === "HU" && this.moving?.unit === "HU";
+    this.patientToIndex = invert(manifest.index_to_patient);
+    this.fieldNodes = (manifest.field?.steps ?? []).map((step, axis) => Math.ceil((this.shape[axis] - 1) / step) + 1);
   }
 
   /**
@@ -66,8 +73,7 @@ export class Scene {
    * @returns {number[]} LPS, in mm.
    */
   toPatient(index) {
-    const rows = this.manifest.index_to_patient.slice(0, 3);
-    return rows.map((row) => row[0] * index[0] + row[1] * index[1] + row[2] * index[2] + row[3]);
+    return apply(this.manifest.index_to_patient, index);
   }
 
   /**
@@ -76,21 +82,16 @@ export class Scene {
    */
   toIndices(pointsMm) {
     const indices = new Float32Array(pointsMm.length);
-    const [x, y, z] = this.manifest.index_to_patient;
-    for (const axis of [0, 1, 2]) {
-      // The axes are perpendicular, so each index is a projection.
-      const scale = this.spacingMm[axis] ** -2;
+    this.patientToIndex.forEach(([x, y, z, offset], axis) => {
       for (let i = 0; i < pointsMm.length; i += 3) {
-        const along =
-          (pointsMm[i] - x[3]) * x[axis] + (pointsMm[i + 1] - y[3]) * y[axis] + (pointsMm[i + 2] - z[3]) * z[axis];
-        indices[i + axis] = along * scale;
+        indices[i + axis] = x * pointsMm[i] + y * pointsMm[i + 1] + z * pointsMm[i + 2] + offset;
       }
-    }
+    });
     return indices;
   }
 
   /**
-   * A slice that has been fetched, row by row, with NaN where nothing is known.
+   * A slice that has been fetched, row by row, with NaN where nothing is known and infinity where it is unverified.
    * @param {string} channel
    * @param {number} axis
    * @param {number} index
@@ -148,17 +149,19 @@ export class Scene {
    */
   #store(buffer, names, axis, index) {
     const { down, right } = inPlaneAxes(axis);
-    const count = this.shape[down] * this.shape[right];
     const channels = [...this.manifest.images, ...this.manifest.heat_maps];
     let offset = 0;
     for (const name of names) {
-      const whole = channels.find((channel) => channel.name === name)?.dtype === "<i2";
+      const dtype = channels.find((channel) => channel.name === name)?.dtype ?? "<f4";
+      const count =
+        name === FIELD ? 3 * this.fieldNodes[down] * this.fieldNodes[right] : this.shape[down] * this.shape[right];
       const start = offset;
-      offset += count * (whole ? 2 : 4);
+      offset += count * (dtype === "<f4" ? 4 : 2);
       if (this.slice(name, axis, index)) continue;
-      const values = whole
-        ? decodeWhole(new Int16Array(buffer, start, count))
-        : new Float32Array(buffer.slice(start, offset));
+      const values =
+        dtype === "<f4"
+          ? new Float32Array(buffer.slice(start, offset))
+          : decode(new Uint16Array(buffer, start, count), MEANINGS[dtype]);
       this.#cache.set(`${name}/${axis}/${index}`, values);
       this.#cachedBytes += values.byteLength;
     }
@@ -170,9 +173,22 @@ export class Scene {
   }
 }
 
-/** @param {Int16Array} stored */
-function decodeWhole(stored) {
+/** The value of each pattern of 16 bits. */
+const MEANINGS = { "<i2": new Float32Array(2 ** 16), "<f2": new Float32Array(2 ** 16) };
+for (let bits = 0; bits < 2 ** 16; bits++) {
+  const [whole, exponent, fraction] = [(bits << 16) >> 16, (bits >> 10) & 31, bits & 1023];
+  const finite = exponent ? (1024 + fraction) * (1 << exponent) : 2 * fraction;
+  const size = exponent < 31 ? finite / 2 ** 25 : fraction ? NaN : Infinity;
+  MEANINGS["<i2"][bits] = whole === UNKNOWN_INT16 ? NaN : whole;
+  MEANINGS["<f2"][bits] = whole < 0 ? -size : size;
+}
+
+/**
+ * @param {Uint16Array} stored
+ * @param {Float32Array} meanings
+ */
+function decode(stored, meanings) {
   const values = new Float32Array(stored.length);
-  for (let i = 0; i < stored.length; i++) values[i] = stored[i] === UNKNOWN_INT16 ? NaN : stored[i];
+  for (let i = 0; i < stored.length; i++) values[i] = meanings[stored[i]];
   return values;
 }

@@ -1,6 +1,9 @@
 /** What the reviewer has chosen to see. All three planes draw from this one object, which is what links them. */
 
-/** @import { Dose, HeatMap, Scene, Window } from "./scene.js" */
+/** @import { Adjustment, Alignment } from "./aligning.js" */
+/** @import { Pair, Placed } from "./landmarks.js" */
+/** @import { Ruler } from "./rulers.js" */
+/** @import { Dose, Scene, Window } from "./scene.js" */
 /** @import { Shape } from "./sections.js" */
 
 /**
@@ -37,8 +40,8 @@ export class ViewState extends EventTarget {
   windows = { fixed: { level: 0, width: 1 }, moving: { level: 0, width: 1 } };
   /** @type {Side | "both"} */
   windowTarget = "fixed";
-  /** @type {HeatMap | undefined} */
-  heatMap;
+  /** The chosen heat map; empty for none. */
+  mapName = "";
   heatOpacity = 0.75;
   /** @type {Contour[]} */
   contours = [];
@@ -47,6 +50,22 @@ export class ViewState extends EventTarget {
   dose;
   /** The wash starts at `low` and is reddest at `high`. @type {DoseStyle} */
   doseStyle = { wash: true, lines: true, opacity: 0.4, low: 0, high: 1, levels: [] };
+  showGrid = false;
+  showVectors = false;
+  gridMm = 10;
+  /** Whether the grid and the vectors include the rigid part of the transform. */
+  withRigid = false;
+  /** @type {Ruler[]} */
+  rulers = [];
+  /** @type {Pair[]} */
+  pairs = [];
+  /** The fixed point of a pair that awaits its moving one. @type {Placed | undefined} */
+  firstPoint;
+  landmarkProblem = "";
+  /** @type {Adjustment | undefined} */
+  adjustment;
+  /** The one on show, which trails `adjustment` while its slices are on the way. @type {Alignment | undefined} */
+  alignment;
   showCrosshair = true;
   tool = "crosshair";
   /** The plane that keys act on. */
@@ -59,16 +78,31 @@ export class ViewState extends EventTarget {
   constructor(scene) {
     super();
     this.scene = scene;
+    const widthMm = Math.max(...scene.shape.map((size, axis) => size * scene.spacingMm[axis]));
+    this.gridMm = widthMm > 350 ? 20 : widthMm > 120 ? 10 : 5;
+    this.withRigid = scene.manifest.field?.is_linear ?? false;
     this.reset();
   }
 
   get movingChannel() {
-    return this.showBefore ? "before" : "warped";
+    return this.showBefore ? "before" : (this.alignment?.channel ?? "warped");
   }
 
-  /** The maps describe the result, so none is drawn over the images from before it. */
+  /** Maps, the deformation and propagated contours describe the result, so none is drawn over another alignment. */
+  get showsResult() {
+    return this.movingChannel === "warped";
+  }
+
+  get showsDeformation() {
+    return (this.showGrid || this.showVectors) && this.showsResult && Boolean(this.scene.manifest.field);
+  }
+
+  get heatMap() {
+    return this.scene.manifest.heat_maps.find(({ name }) => name === this.mapName);
+  }
+
   get shownHeatMap() {
-    return this.showBefore ? undefined : this.heatMap;
+    return this.showsResult ? this.heatMap : undefined;
   }
 
   /** @returns {Side[]} */
@@ -79,7 +113,7 @@ export class ViewState extends EventTarget {
   /** @param {Partial<ViewState>} changes */
   update(changes) {
     Object.assign(this, changes);
-    if (changes.heatMap) this.dose = undefined;
+    if (changes.mapName) this.dose = undefined;
     this.dispatchEvent(new Event("change"));
   }
 
@@ -97,7 +131,7 @@ export class ViewState extends EventTarget {
       showBefore: false,
       windows: { fixed: fixed.window, moving: (moving ?? fixed).window },
       windowTarget: bothHounsfield && moving?.modality === fixed.modality ? "both" : "fixed",
-      heatMap,
+      mapName: heatMap?.name ?? "",
       activeAxis: Math.max(0, thinAxis),
       maximised: thinAxis >= 0,
     });

@@ -18,20 +18,19 @@ import { applyPreset, presetChoices } from "./windows.js";
  * @returns {Follow[]}
  */
 export function attachToolbar(root, state, commands) {
-  const buttons = commands.flatMap((command) => commandButtons(root, command));
+  const buttons = commands.flatMap(commandButtons);
   const comparing = state.scene.moving ? [amountSlider(root, state), windowTarget(root, state)] : [];
   return [...buttons, ...comparing, presetMenu(root, state), ...windowNumbers(root, state)];
 }
 
 /**
- * @param {HTMLElement} root
  * @param {Command} command
  * @returns {Follow[]}
  */
-function commandButtons(root, command) {
-  return [...root.querySelectorAll(`[data-command="${command.id}"]`)].map((button) => {
+function commandButtons(command) {
+  return [...document.querySelectorAll(`[data-command="${command.id}"]`)].map((button) => {
     button.setAttribute("title", `${command.label} (${keyName(command)})`);
-    button.addEventListener("click", command.run);
+    button.addEventListener("click", () => command.run());
     return () => {
       if (command.isOn) button.ariaPressed = `${command.isOn()}`;
     };

@@ -61,6 +61,16 @@ export class View {
     return point;
   }
 
+  /**
+   * @param {number} row
+   * @param {number} column
+   */
+  pointAt(row, column) {
+    const point = [this.index, this.index, this.index];
+    [point[this.down], point[this.right]] = [row, column];
+    return point;
+  }
+
   /** @returns {[number, number, number, number]} The slice's left, top, width and height on the screen. */
   get bounds() {
     const { x, y } = this.toScreen([-0.5, -0.5, -0.5]);

@@ -12,7 +12,7 @@ export class ContourLayer {
 
   /** @param {View} view */
   inputs({ state }) {
-    return [state.contours, state.showContours, state.showBefore];
+    return [state.contours, state.showContours, state.showsResult];
   }
 
   /**
@@ -20,14 +20,14 @@ export class ContourLayer {
    * @param {View} view
    */
   draw(context, view) {
-    const { contours, showContours, showBefore } = view.state;
+    const { contours, showContours, showsResult } = view.state;
     if (!showContours) return;
     context.lineJoin = "round";
     for (const { shape, colour, dashed, propagated } of contours) {
-      if (propagated && showBefore) continue;
+      if (propagated && !showsResult) continue;
       const path = view.onScreen(this.#cut(shape, view));
       for (const [column, row] of shape.marks(view.axis, view.index)) {
-        const { x, y } = view.toScreen([0, 0, 0].with(view.right, column).with(view.down, row));
+        const { x, y } = view.toScreen(view.pointAt(row, column));
         path.addPath(
           new Path2D(`M${x - MARK_PIXELS} ${y}h${2 * MARK_PIXELS}M${x} ${y - MARK_PIXELS}v${2 * MARK_PIXELS}`),
         );

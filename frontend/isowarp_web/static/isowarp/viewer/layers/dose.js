@@ -1,28 +1,19 @@
 /** The chosen dose, as a colour wash and isodose lines. Where it is unknown, which is not zero, it is hatched. */
 
-import { drawingContext } from "../../dom.js";
 import { cssColour, dosePixel } from "../colours.js";
-import { isolines, unknownArea } from "../isolines.js";
+import { hatching } from "../hatching.js";
+import { areaOf, isolines } from "../isolines.js";
 import { Raster } from "../raster.js";
 import { sameItems } from "../sheet.js";
 
 /** @import { ViewState } from "../state.js" */
 /** @import { Layer, View } from "../view.js" */
 
-const HATCH_PIXELS = 12;
-
-function hatchTile() {
-  const tile = Object.assign(document.createElement("canvas"), { width: HATCH_PIXELS, height: HATCH_PIXELS });
-  const context = drawingContext(tile);
-  context.fillStyle = "rgb(150 170 200 / 0.4)";
-  for (let i = 0; i < HATCH_PIXELS; i++) context.fillRect(i, HATCH_PIXELS - 1 - i, 1, 1);
-  return tile;
-}
+const hatch = hatching("rgb(150 170 200 / 0.4)");
 
 /** @implements {Layer} */
 export class DoseLayer {
   #raster = new Raster();
-  #hatch = hatchTile();
   /** @type {{inputs: unknown[], lines: Path2D[], unknown: Path2D} | undefined} */
   #traced;
 
@@ -56,11 +47,10 @@ export class DoseLayer {
       this.#traced = {
         inputs: [values, levels, lines],
         lines: lines ? isolines(values, view.columns, levels) : [],
-        unknown: unknownArea(values, view.columns),
+        unknown: areaOf(values, view.columns, NaN),
       };
     }
-    context.fillStyle = context.createPattern(this.#hatch, "repeat") ?? "";
-    context.fill(view.onScreen(this.#traced.unknown));
+    hatch(context, view.onScreen(this.#traced.unknown));
     context.lineCap = "square";
     this.#traced.lines.forEach((path, i) => {
       context.strokeStyle = cssColour(dosePixel(levels[i] / high));

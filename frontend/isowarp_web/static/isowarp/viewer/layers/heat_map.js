@@ -1,14 +1,20 @@
-/** The chosen heat map, over the images. Voxels where it was not measured get no colour at all. */
+/** The chosen heat map, over the images. Voxels where it was not measured get no colour, and unverified ones are hatched. */
 
 import { paintHeat } from "../colours.js";
+import { hatching } from "../hatching.js";
+import { areaOf } from "../isolines.js";
 import { Raster } from "../raster.js";
 
 /** @import { ViewState } from "../state.js" */
 /** @import { Layer, View } from "../view.js" */
 
+const hatch = hatching("rgb(255 255 255 / 0.9)", "rgb(70 75 85 / 0.5)");
+
 /** @implements {Layer} */
 export class HeatMapLayer {
   #raster = new Raster();
+  /** @type {{values: Float32Array, area: Path2D} | undefined} */
+  #unverified;
 
   /** @param {ViewState} state */
   channels({ shownHeatMap }) {
@@ -30,5 +36,9 @@ export class HeatMapLayer {
     const values = view.values(heatMap.name);
     context.globalAlpha = view.state.heatOpacity;
     this.#raster.draw(context, view, [values], (pixels) => paintHeat(heatMap, values, pixels));
+    if (!heatMap.hatched) return;
+    if (this.#unverified?.values !== values)
+      this.#unverified = { values, area: areaOf(values, view.columns, Infinity) };
+    hatch(context, view.onScreen(this.#unverified.area));
   }
 }
