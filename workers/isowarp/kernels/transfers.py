@@ -1,7 +1,7 @@
 """Carrying a scan's own shape to an accelerator and back, through programs that serve many shapes.
 
-On the device an array is padded to a menu of sizes. Padding or trimming it on the host would copy it, which takes longer
-than the whole transfer, so both happen in a gather on the device.
+On the device an array is padded to a menu of sizes. Padding or trimming it on the host would copy it, which takes
+longer than the whole transfer, so both happen in a gather on the device.
 """
 
 import math

@@ -91,7 +91,21 @@ def body(scaled_values: Layer, image: Image) -> Layer:
         solid = ndimage.binary_dilation(ndimage.binary_erosion(tissue, square, border_value=1), square)
         tissue = solid if solid.any() else tissue
     # A lung cut open by the edge of the scan is no hole to fill, but it still lies between tissue.
-    return Layer((_between(tissue, axial[0]) | _between(tissue, axial[1])).astype(np.float32), grid)
+    within = _between(tissue, axial[0]) | _between(tissue, axial[1])
+    if image.modality == "CBCT":  # its round edge also cuts lungs open on the slant
+        planes = np.moveaxis(tissue, axial, (1, 2))
+        slanted = _between_diagonally(planes) | _between_diagonally(planes[:, ::-1])[:, ::-1]
+        within |= np.moveaxis(slanted, (1, 2), axial)
+    return Layer(within.astype(np.float32), grid)
+
+
+def _between_diagonally(planes: Mask) -> Mask:
+    """`_between` along one diagonal of each plane, which a shear turns into columns."""
+    count, height, width = planes.shape
+    rows, columns = np.indices((height, width))
+    sheared = np.zeros((count, height, height + width), bool)
+    sheared[:, rows, rows + columns] = planes
+    return _between(sheared, 1)[:, rows, rows + columns]
 
 
 def coarsened(grid: Grid, spacing_mm: float) -> Grid:
