@@ -1,6 +1,8 @@
 from .api.convert import convert as convert
 from .api.doses import accumulate as accumulate
 from .api.doses import read_dose as read_dose
+from .api.quality import Quality as Quality
+from .api.quality import judge as judge
 from .api.reading import read as read
 from .api.registration import Registration as Registration
 from .api.registration import register as register
@@ -24,10 +26,12 @@ from .qa.assessment import Assessment as Assessment
 from .qa.assessment import assess as assess
 from .qa.gamma import Gamma as Gamma
 from .qa.gamma import gamma as gamma
+from .qa.opinions import consult as consult
 from .registration.transforms import compose as compose
 from .registration.transforms import invert as invert
 from .registration.transforms import map_points as map_points
 from .registration.transforms import resample as resample
 from .registration.warming import warm_up as warm_up
+from .settings.tolerances import Tolerances as Tolerances
 
 __version__: str
