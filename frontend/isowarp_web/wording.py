@@ -3,16 +3,14 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-RESULT_KINDS = {
-    "registration": "Registration",
-    "propagation": "Propagated structures",
-    "accumulation": "Accumulated dose",
-}
+VERDICTS = {"fail": "Fail", "review": "Needs a look", "pass": "Pass", "none": "No verdict"}
 RESULT_STATES = {
     "unreviewed": "Awaiting review",
+    "awaiting_second": "Awaiting second signature",
     "accepted": "Accepted",
     "rejected": "Rejected",
-    "unaccepted": "Registration rejected",
+    "withdrawn": "Withdrawn",
+    "unaccepted": "Source not accepted",
     "queued": "Queued",
     "running": "Running",
     "failed": "Failed",

@@ -2,44 +2,53 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
+from functools import reduce
+from operator import or_
 from uuid import UUID
 
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 
 from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import User
-from isowarp_platform.derivations.selectors import list_derivations
 from isowarp_platform.jobs.models import Job, JobState
 from isowarp_platform.network.models import Sending
 from isowarp_platform.network.selectors import list_sendings
 from isowarp_platform.patients.models import Conflict, Upload
 from isowarp_platform.patients.selectors import list_conflicts, list_uploads
+from isowarp_platform.periods import within
+from isowarp_platform.protocols.models import Run
+from isowarp_platform.protocols.selectors import list_runs
 from isowarp_platform.radiotherapy.models import RtObject
 from isowarp_platform.radiotherapy.selectors import list_rt_objects
-from isowarp_platform.registrations.selectors import list_registrations
-from isowarp_platform.results.models import Computation, ReviewState
+from isowarp_platform.results.computations import computation_models, computations_of
+from isowarp_platform.results.models import WAITING, Computation, ProposedVerdict, Result, ReviewState
+from isowarp_platform.results.selectors import has_standing, list_results, matching_patient
+from isowarp_platform.reviews.models import Decision, Policy
 
 RECENT = timedelta(days=7)
 ACTIVE = (JobState.QUEUED, JobState.RUNNING)
 STOPPED = (JobState.FAILED, JobState.CANCELLED)
-SHOWN = 25
+SHOWN = 10
+NO_VERDICT = "none"
+MOST_DOUBTFUL_FIRST = (ProposedVerdict.FAIL.value, ProposedVerdict.REVIEW.value, "", ProposedVerdict.PASS.value)
+BULKY = ("details", "measurements", "settings", "input_hashes", "file_hashes")
 
 
 @dataclass(frozen=True)
 class Worklist:
-    """Each list of computations holds the first `SHOWN`."""
+    """All but the results that wait for review, which `list_waiting` gives. Each list holds its first `SHOWN`."""
 
-    awaiting_count: int
-    awaiting_review: list[Computation]
-    """Longest wait first."""
+    verdict_counts: dict[str, int]
+    """Of the results that wait, most doubtful first."""
     active: list[Computation]
     stopped: list[Computation]
     """Failed or cancelled in the last week."""
     decided: list[Computation]
-    """Decided in the last week, latest decision first. Each one's job has `decided_at`."""
+    """Decided in the last week, latest decision first."""
+    flagged: list[Computation]
+    """Accepted, but something that they came through no longer supports them."""
     active_uploads: QuerySet[Upload]
     stopped_uploads: QuerySet[Upload]
     conflicts: QuerySet[Conflict]
@@ -48,55 +57,118 @@ class Worklist:
     """Uploaded REGs that the user may import, by naming their fixed and moving volume."""
     failed_sendings: QuerySet[Sending]
     """Those of the last week whose result has not been sent there again since."""
+    held_runs: QuerySet[Run]
+    """Protocols that could not go on, for series of the last week."""
 
 
-def list_result_jobs(user: User, *, kind: str = "", **filters: Any) -> QuerySet[Job]:
-    """The jobs of registrations and derivations, newest first, with the `filters` of `list_registrations`.
+def list_result_jobs(
+    user: User,
+    *,
+    patient_id: UUID | None = None,
+    search: str = "",
+    kind: str = "",
+    state: str = "",
+    verdict: str = "",
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[Job]:
+    """The jobs that give results, newest first. `state` is a `Computation.state`. See `computations_of`."""
+    requested = (Q(Exists(model._default_manager.filter(job=OuterRef("id")))) for model in computation_models())
+    jobs = Job.objects.filter(reduce(or_, requested), department_id__in=department_ids(user))
+    jobs = jobs.filter(
+        matching_patient(user, search), within("created_at", since, until), _has_verdict(verdict, "result__")
+    )
+    if patient_id:
+        jobs = jobs.filter(patient_id=patient_id)
+    if kind:
+        jobs = jobs.filter(kind=kind)
+    if state:
+        jobs = jobs.filter(Q(state=state) if state in JobState.values else has_standing(state, "result__"))
+    return jobs.order_by("-created_at", "id")
 
-    Give a page of them to `computations_of`.
-    """
-    registrations, derivations = (lister(user, **filters) for lister in (list_registrations, list_derivations))
-    jobs = Job.objects.filter(Q(id__in=registrations.values("job_id")) | Q(id__in=derivations.values("job_id")))
-    jobs = jobs.filter(kind=kind) if kind else jobs
-    return jobs.select_related("result", "requested_by").prefetch_related("result__sources").order_by("-created_at")
+
+def list_waiting(
+    user: User, *, search: str = "", kind: str = "", verdict: str = "", order: str = ""
+) -> QuerySet[Result]:
+    """The results that wait for a signature, longest wait first, or with `order="verdict"` the most doubtful first."""
+    waiting = list_results(user, search=search, kind=kind).select_related(None).prefetch_related(None)
+    waiting = waiting.filter(_has_verdict(verdict), review_state__in=WAITING, undermined=False)
+    doubt = Case(*(When(proposed_verdict=one, then=rank) for rank, one in enumerate(MOST_DOUBTFUL_FIRST)))
+    return waiting.order_by(*([doubt] if order == "verdict" else []), "created_at", "id")
 
 
-def computations_of(user: User, jobs: Iterable[Job]) -> list[Computation]:
-    """Each job's registration or derivation, in the same order."""
-    by_id = {job.id: job for job in jobs}
-    derivations = list_derivations(user).select_related("registration__moving__series")
-    found: dict[UUID, Computation] = {}
-    for requests in (list_registrations(user), derivations.prefetch_related("terms__dose")):
-        found |= {request.job_id: request for request in requests.filter(job_id__in=by_id)}
-    for job_id, request in found.items():
-        request.job = by_id[job_id]
-    return [found[job_id] for job_id in by_id]
+def next_case(user: User, after: Result | None, **filters: str) -> Result | None:
+    """The next waiting result that this reviewer could sign, going round `list_waiting` with those filters."""
+    lenient = Policy.objects.filter(self_review=True).values("department_id")
+    signed = Decision.objects.filter(result=OuterRef("id"))
+    first_signer = Exists(signed.filter(reviewer=user).exclude(Exists(_later_decisions())))
+    cases = (
+        list_waiting(user, **filters)
+        .filter(patient__department_id__in=department_ids(user, Action.DECIDE))
+        .exclude(Q(job__requested_by=user) & ~Q(job__department_id__in=lenient))
+        .exclude(first_signer, review_state=ReviewState.AWAITING_SECOND)
+    )
+    if after is None:
+        return cases.first()
+    later = Q(created_at__gt=after.created_at) | Q(created_at=after.created_at, id__gt=after.id)
+    if filters.get("order") == "verdict":
+        less_doubtful = MOST_DOUBTFUL_FIRST[MOST_DOUBTFUL_FIRST.index(after.proposed_verdict) + 1 :]
+        later = later & Q(proposed_verdict=after.proposed_verdict) | Q(proposed_verdict__in=less_doubtful)
+    return cases.filter(later).first() or cases.exclude(id=after.id).first()
+
+
+def computations_for(job_ids: Iterable[UUID]) -> list[Computation]:
+    """The rows of a list, for a page of jobs that a selector gave. They are fetched apart, so that sorting is light."""
+    wanted = list(job_ids)
+    jobs = Job.objects.select_related("result", "requested_by").defer(*(f"result__{name}" for name in BULKY))
+    found = jobs.in_bulk(wanted)
+    return computations_of(found[key] for key in wanted if key in found)
 
 
 def get_worklist(user: User) -> Worklist:
     jobs, uploads, since = list_result_jobs(user), list_uploads(user), timezone.now() - RECENT
-    awaiting = jobs.filter(result__review_state=ReviewState.UNREVIEWED).order_by("created_at")
-    decided = jobs.filter(result__decisions__created_at__gt=since).annotate(
-        decided_at=Max("result__decisions__created_at")
-    )
-    later = Sending.objects.filter(
+    counts = dict(list_waiting(user).order_by().values_list("proposed_verdict").annotate(Count("id")))
+    decisions = Decision.objects.filter(result__job__department_id__in=department_ids(user), created_at__gt=since)
+    decided = decisions.exclude(Exists(_later_decisions())).order_by("-created_at")
+    flagged = list_results(user).filter(undermined=True, review_state=ReviewState.ACCEPTED)
+    groups = [
+        list(ids[:SHOWN])
+        for ids in (
+            jobs.filter(state__in=ACTIVE).order_by("created_at").values_list("id", flat=True),
+            jobs.filter(state__in=STOPPED, finished_at__gt=since).values_list("id", flat=True),
+            decided.values_list("result__job_id", flat=True),
+            flagged.values_list("job_id", flat=True),
+        )
+    ]
+    rows = {row.job_id: row for row in computations_for(key for group in groups for key in group)}
+    active, stopped, latest, undermined = ([rows[key] for key in group if key in rows] for group in groups)
+    resent = Sending.objects.filter(
         result=OuterRef("result"), destination=OuterRef("destination"), created_at__gt=OuterRef("created_at")
     )
     return Worklist(
-        awaiting_count=awaiting.count(),
-        awaiting_review=computations_of(user, awaiting[:SHOWN]),
-        active=computations_of(user, jobs.filter(state__in=ACTIVE).order_by("created_at")[:SHOWN]),
-        stopped=computations_of(user, jobs.filter(state__in=STOPPED, finished_at__gt=since)[:SHOWN]),
-        decided=computations_of(user, decided.order_by("-decided_at")[:SHOWN]),
-        active_uploads=uploads.filter(job__state__in=ACTIVE),
-        stopped_uploads=uploads.filter(job__state__in=STOPPED, job__finished_at__gt=since),
+        verdict_counts={one or NO_VERDICT: counts[one] for one in MOST_DOUBTFUL_FIRST if one in counts},
+        active=active,
+        stopped=stopped,
+        decided=latest,
+        flagged=undermined,
+        active_uploads=uploads.filter(job__state__in=ACTIVE)[:SHOWN],
+        stopped_uploads=uploads.filter(job__state__in=STOPPED, job__finished_at__gt=since)[:SHOWN],
         conflicts=list_conflicts(user, unresolved=True).filter(
             upload__department_id__in=department_ids(user, Action.UPLOAD)
-        ),
+        )[:SHOWN],
         regs_needing_roles=list_rt_objects(user).filter(
             needs_roles=True, patient__department_id__in=department_ids(user, Action.REGISTER)
-        ),
-        failed_sendings=list_sendings(user)
-        .filter(~Exists(later), job__state=JobState.FAILED, job__finished_at__gt=since)
-        .select_related("result__patient", "result__job"),
+        )[:SHOWN],
+        failed_sendings=list_sendings(user, state=JobState.FAILED).filter(~Exists(resent), job__finished_at__gt=since)[
+            :SHOWN
+        ],
+        held_runs=list_runs(user, state="held").filter(created_at__gt=since)[:SHOWN],
     )
+
+
+def _has_verdict(verdict: str, path: str = "") -> Q:
+    return Q(**{f"{path}proposed_verdict": "" if verdict == NO_VERDICT else verdict}) if verdict else Q()
+
+
+def _later_decisions() -> QuerySet[Decision]:
+    return Decision.objects.filter(result=OuterRef("result"), number__gt=OuterRef("number"))

@@ -85,7 +85,8 @@ def ids(site, tmp_path, monkeypatch):
 
 
 def call(client, route, ids):
-    method, path = route.replace("{job_id}/retry", "{cancelled_id}/retry").split()
+    retrying = route.replace("{job_id}/retry", "{cancelled_id}/retry")
+    method, path = retrying.replace("{result_id}/countersignatures", "{waiting_id}/countersignatures").split()
     path = "/api" + path.format(name="field.nii.gz", **ids)
     body = Template(json.dumps(RULES[route].body).replace('"{', '"${')).substitute(ids)
     with transaction.atomic():
@@ -129,9 +130,13 @@ def test_another_department_finds_nothing(site, ids):
     client = client_of(site.outsider)
     for route, rule in RULES.items():
         response = call(client, route, ids)
-        assert response.status_code in ((404,) if rule.names_object else (200, 201)), route
+        assert response.status_code in ((404,) if rule.names_object else (200, 201, 204)), route
         assert not [secret for secret in (*ids.values(), PATIENT_ID) if secret in response.text], route
-        if "count" in response.json() and route not in ("GET /departments", "GET /users", "GET /tokens", "GET /audit"):
+        if (
+            response.content
+            and "count" in response.json()
+            and route not in ("GET /departments", "GET /users", "GET /tokens", "GET /audit")
+        ):
             assert response.json()["count"] == 0, route
 
 

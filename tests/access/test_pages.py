@@ -1,4 +1,7 @@
-"""Every page against every kind of user. A route with no rule here fails."""
+"""Every page against every kind of user. A route with no rule here fails.
+
+A rule's method is "get", "post", or "follow" for a GET that redirects.
+"""
 
 import re
 from itertools import product
@@ -24,6 +27,7 @@ from tests.support.reviewable import add_queued, finish
 RULES = gathered("PAGE_RULES")
 PAGES = [pattern for pattern in urlpatterns if isinstance(pattern, URLPattern)]
 HANDLER = Client().handler
+ACCEPTANCE = {"verdict": "accepted", "level": 1, "permitted_uses": ["contouring"]}
 SLICE = {"channels": "fixed", "axis": 0, "index": 0}
 
 
@@ -70,7 +74,7 @@ def client_of(user):
 def ask(user, method, address, data=SLICE):
     client = client_of(user)
     with transaction.atomic():
-        response = getattr(client, method)(address, data)
+        response = client.post(address, data) if method == "post" else client.get(address, data)
         response.body = response.getvalue()
         transaction.set_rollback(True)
     return response
@@ -92,7 +96,7 @@ def test_each_role_reaches_only_what_its_rule_allows(site, addresses):
     for username, (name, (method, allowed)) in product(sorted(ANYONE), RULES.items()):
         response = ask(getattr(site, username), method, addresses[name])
         if username in allowed:
-            assert response.status_code == {"get": 200, "post": 302}[method], (username, name)
+            assert response.status_code == {"get": 200, "post": 302, "follow": 302}[method], (username, name)
             assert ("no-store" in response["Cache-Control"]) == (name != "plotly_script"), name
         else:
             assert response.status_code in ((404,) if username == "outsider" else (403, 404)), (username, name)
@@ -104,7 +108,7 @@ def test_each_role_reaches_only_what_its_rule_allows(site, addresses):
 
 def test_only_a_reviewer_of_the_department_can_decide(site, addresses):
     answers = {
-        username: ask(getattr(site, username), "post", addresses["registration"], {"verdict": "accepted"}).status_code
+        username: ask(getattr(site, username), "post", addresses["registration"], ACCEPTANCE).status_code
         for username in ANYONE
     }
     assert answers == {"reviewer": 302, "uploader": 403, "auditor": 403, "admin": 403, "outsider": 404}

@@ -45,7 +45,7 @@ def queued_registration(site, folder):
     return request_registration(user=site.uploader, fixed=fixed, moving=moving)
 
 
-def publish(attempt, status="succeeded", value=0.9, reg=None, input_hash="a" * 64):
+def publish(attempt, status="succeeded", value=0.9, reg=None, input_hash="a" * 64, **signed):
     folder = attempt.scratch / "result"
     folder.mkdir(parents=True)
     (folder / "field.nii.gz").write_bytes(b"field")
@@ -60,6 +60,7 @@ def publish(attempt, status="succeeded", value=0.9, reg=None, input_hash="a" * 6
         device="cpu",
         measurements=[Measurement("ssim", "SSIM", "measured", value)],
         details={},
+        **signed,
     )
 
 

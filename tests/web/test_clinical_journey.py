@@ -57,6 +57,9 @@ def test_contours_dose_histogram_accept_download_and_send(committed_site, visit,
         return started.value
 
     def accept():
+        page.get_by_label("Accuracy level").select_option("1")
+        for reason in page.get_by_label("Reason for accepting").all():
+            reason.fill("The shift is known.")
         button(name="Accept").click()
         expect(page.locator("#state")).to_have_text("Accepted")
 
@@ -69,10 +72,17 @@ def test_contours_dose_histogram_accept_download_and_send(committed_site, visit,
     ticked = page.locator("#structures li:has(:checked)")
     expect(ticked).to_contain_text(["Core", "Core"])
     expect(page.locator("[data-dashed]").locator("li:has(:checked)")).to_have_count(1)
-    button(name="Accept").click()
-    expect(page.get_by_role("alert").filter(has_text="must be accepted first")).to_be_visible()
+    expect(button(name="Accept")).to_be_disabled()
+    expect(page.locator("#deciding")).to_contain_text("another reviewer must accept it")
+    admin = visit("admin", "/review-policy/")
+    admin.get_by_label("Allow self-review").check()
+    admin.keyboard.press("Enter")
+    expect(admin.get_by_role("status")).to_contain_text("is saved")
+    page = visit("reviewer", page.url)
+    button, tab = partial(page.get_by_role, "button", exact=True), partial(page.get_by_role, "tab")
+    expect(page.locator("#deciding")).to_contain_text("must be accepted first")
     tab(name="Export").click()
-    expect(page.get_by_text("Only an accepted result can be sent.")).to_be_visible()
+    expect(page.get_by_text("accepted for a clinical use can be sent.")).to_be_visible()
     page.get_by_label("Reason for the download").fill("For a second opinion")
     with zipfile.ZipFile(download().path()) as archive:
         assert [name.split("-", 2)[2] for name in archive.namelist()] == [
@@ -122,3 +132,17 @@ def test_contours_dose_histogram_accept_download_and_send(committed_site, visit,
     expect(page.get_by_role("region", name="Decided").locator("tbody tr")).to_contain_text(
         ["Accumulated dose", "Registration"]
     )
+
+    page.goto(f"/registrations/{registration.id}/")
+    page.get_by_text("Supersede or withdraw").click()
+    page.get_by_label("Comment", exact=True).fill(MARKUP)
+    button(name="Withdraw").click()
+    expect(page.get_by_role("region", name="Decisions")).to_contain_text(MARKUP)
+    page.get_by_role("link", name="See what to recall").click()
+    expect(page.get_by_role("region", name="Copies")).to_contain_text("Planning (PLANNING at 127.0.0.1")
+    expect(page.get_by_role("region", name="Derived results").locator(".badge")).to_have_text(
+        ["Source not accepted"] * 2
+    )
+    page.get_by_role("link", name="Worklist").click()
+    expect(page.get_by_text("Nothing awaits review")).to_be_visible()
+    expect(page.get_by_role("region", name="Flagged")).to_contain_text("Accumulated dose")

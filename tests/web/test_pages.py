@@ -42,8 +42,8 @@ def test_markup_in_names_and_comments_stays_text_and_no_address_or_title_names_a
 
 def test_the_worklist_sorts_work_by_state_and_gives_a_failures_cause(site, signed_in):
     jobs = {name: add_queued(site, add_patient(site, name)) for name in ("Older", "Newer", "Running", "Failed", "Done")}
-    finish(jobs["Newer"])
     finish(jobs["Older"])
+    finish(jobs["Newer"])
     claim(jobs["Running"].job_id).report(0.4, "Aligning")
     claim(jobs["Failed"].job_id).fail("The images do not overlap.")
     decide(user=site.reviewer, result=finish(jobs["Done"]).result, verdict="accepted")
@@ -79,6 +79,7 @@ def test_lists_make_no_more_queries_for_more_rows(site, signed_in):
                 assert client.get(page).status_code == 200
         return len(queries)
 
+    add_rows_and_count()  # The first look at a list is recorded in the trail.
     assert add_rows_and_count() == add_rows_and_count()
 
 

@@ -1,5 +1,7 @@
 """The propagation task."""
 
+from dataclasses import replace
+
 from isowarp.geometry.rasterising import volume_cc
 from isowarp.geometry.structures import Structure
 from isowarp.io import rt
@@ -24,7 +26,7 @@ def propagate_structures(attempt: Attempt) -> None:
     attempt.report(0.02, "Loading the structures and the registration")
     drawn, fixed = load_structures(request.structures.all()), load_image(request.target)
     carried = propagate(
-        drawn.values(),
+        [replace(structure, name=row.label) for row, structure in drawn.items()],
         fixed,
         describe(registration.moving),
         stored_transform(source, fixed.grid),
@@ -53,10 +55,12 @@ def propagate_structures(attempt: Attempt) -> None:
         settings={},
         device=device_name(),
         measurements=[
-            _volume(str(row.id), row.label, drawn[row], after) for row, after in zip(drawn, carried, strict=True)
+            replace(_volume(str(row.id), row.label, drawn[row], after), structure=row.label)
+            for row, after in zip(drawn, carried, strict=True)
         ],
         details={"notes": notes},
         sources=[source],
+        parts=[structure.name for structure in carried],
     )
 
 

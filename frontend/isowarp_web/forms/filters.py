@@ -7,8 +7,13 @@ from django import forms
 from django.db.models import Model, QuerySet
 
 from isowarp_platform.accounts.models import Department, User
-from isowarp_platform.audit.models import EventKind
-from isowarp_web.wording import RESULT_KINDS, RESULT_STATES
+from isowarp_platform.jobs.models import JobState
+from isowarp_platform.network.models import Destination
+from isowarp_platform.notices.models import NoticeKind
+from isowarp_platform.patients.selectors import UPLOAD_STATES
+from isowarp_platform.protocols.models import RunState
+from isowarp_platform.results.uses import KIND_LABELS
+from isowarp_web.wording import RESULT_STATES, VERDICTS
 
 Row = TypeVar("Row", bound=Model)
 
@@ -22,6 +27,10 @@ def _day(label: str) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
+def _any_of(choices: Iterable[tuple[str, Any]], label: str | None = None) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, required=False, choices=[("", "Any"), *choices])
+
+
 class Filter(forms.Form):
     def apply(self, selector: Callable[..., QuerySet[Row]], user: User) -> QuerySet[Row]:
         """A filter that cannot be read matches nothing, so that a wider list is never taken for the one asked for."""
@@ -32,23 +41,52 @@ class PatientFilter(Filter):
     search = _search("Patient name or ID")
 
 
-class ResultFilter(PatientFilter):
-    kind = forms.ChoiceField(required=False, choices=[("", "Any"), *RESULT_KINDS.items()])
-    state = forms.ChoiceField(required=False, choices=[("", "Any"), *RESULT_STATES.items()])
-
-
-class AuditFilter(Filter):
-    search = _search("Patient name or ID, or user")
-    kind = forms.ChoiceField(
-        label="Event", required=False, choices=[("", "Any"), *sorted(EventKind.choices, key=lambda kind: str(kind[1]))]
-    )
-    since = _day("From")
+class PatientListFilter(PatientFilter):
+    since = _day("Added from")
     until = _day("To")
-    patient_id = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Mapping[str, Any], *, departments: Iterable[Department]) -> None:
         super().__init__(data)
-        choices = [(str(department.id), department.name) for department in departments]
-        if len(choices) > 1:
-            field = forms.ChoiceField(label="Department", required=False, choices=[("", "Any"), *choices])
-            self.fields["department_id"] = field
+        if len(choices := [(str(one.id), one.name) for one in departments]) > 1:
+            self.fields["department_id"] = _any_of(choices, "Department")
+
+
+class WorklistFilter(PatientFilter):
+    kind = _any_of(KIND_LABELS.items())
+    verdict = _any_of(VERDICTS.items())
+    order = forms.ChoiceField(required=False, choices=[("", "Longest wait first"), ("verdict", "Most doubtful first")])
+
+
+class ResultFilter(PatientFilter):
+    kind = _any_of(KIND_LABELS.items())
+    state = _any_of(RESULT_STATES.items())
+    verdict = _any_of(VERDICTS.items())
+    since = _day("From")
+    until = _day("To")
+
+
+class UploadFilter(PatientFilter):
+    state = _any_of((state, state.capitalize()) for state in UPLOAD_STATES)
+    since = _day("From")
+    until = _day("To")
+
+
+class SendingFilter(PatientFilter):
+    state = _any_of((state, "Sent" if state == JobState.SUCCEEDED else label) for state, label in JobState.choices)
+    since = _day("From")
+    until = _day("To")
+
+    def __init__(self, data: Mapping[str, Any], *, destinations: Iterable[Destination]) -> None:
+        super().__init__(data)
+        self.fields["destination_id"] = _any_of(((str(one.id), one.name) for one in destinations), "Destination")
+
+
+class NoticeFilter(PatientFilter):
+    kind = _any_of(NoticeKind.choices)
+    unread = forms.TypedChoiceField(
+        label="Show", required=False, choices=[("", "All"), ("yes", "Unread")], coerce=bool, empty_value=False
+    )
+
+
+class RunFilter(PatientFilter):
+    state = _any_of(RunState.choices)

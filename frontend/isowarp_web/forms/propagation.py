@@ -10,7 +10,7 @@ from isowarp_platform.radiotherapy.models import RtKind
 from isowarp_platform.radiotherapy.selectors import list_rt_objects, list_structures
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.selectors import list_registrations
-from isowarp_platform.results.models import ResultStatus, ReviewState
+from isowarp_platform.results.models import REFUSED, ResultStatus, ReviewState
 from isowarp_web.forms.choosing import ChoosingForm
 from isowarp_web.views.requests import Request
 
@@ -18,7 +18,7 @@ from isowarp_web.views.requests import Request
 def carrying_registrations(user: User, patient: Patient) -> QuerySet[Registration]:
     """Those through which something can be carried, newest first."""
     finished = list_registrations(user, patient_id=patient.id).filter(job__result__status=ResultStatus.SUCCEEDED)
-    return finished.exclude(job__result__review_state=ReviewState.REJECTED)
+    return finished.exclude(job__result__review_state__in=REFUSED)
 
 
 class PropagationForm(ChoosingForm):

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django import template
 from django.forms.utils import flatatt
+from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils.html import format_html
@@ -14,9 +15,13 @@ from isowarp_platform.accounts.access import allowed_actions
 from isowarp_platform.jobs.models import Job, JobKind
 from isowarp_platform.jobs.services import NEEDS
 from isowarp_platform.network.models import Sending
-from isowarp_platform.patients.models import Patient, Series, Volume
+from isowarp_platform.notices.selectors import list_notices
+from isowarp_platform.patients.models import Patient, Series, Upload, Volume
 from isowarp_platform.radiotherapy.models import RtObject
+from isowarp_platform.results.computations import computation_of
 from isowarp_platform.results.models import Computation
+from isowarp_platform.results.uses import Use, kind_label, uses_in_words
+from isowarp_platform.worklist import NO_VERDICT
 from isowarp_web import wording
 
 register = template.Library()
@@ -24,6 +29,8 @@ register.filter(wording.figure)
 register.filter(wording.value_in_words)
 register.filter(wording.in_words)
 register.filter(wording.ranges)
+register.filter(kind_label)
+register.filter(uses_in_words)
 
 
 @register.simple_tag(takes_context=True)
@@ -52,6 +59,17 @@ def state_badge(state: str) -> SafeString:
     return format_html('<span class="badge {}">{}</span>', state, wording.RESULT_STATES[state])
 
 
+@register.simple_tag
+def verdict_badge(verdict: str) -> SafeString:
+    """Each verdict has a sign of its own, so that it does not rest on colour."""
+    return format_html('<span class="badge verdict {}">{}</span>', verdict, wording.VERDICTS[verdict or NO_VERDICT])
+
+
+@register.filter
+def use_label(use: str) -> str:
+    return str(Use(use).label)
+
+
 @register.filter
 def dimensions(values: list[float]) -> str:
     """A shape or spacing as scanners print it: columns × rows × slices."""
@@ -66,14 +84,31 @@ def nav_link(context: template.RequestContext, label: str, route: str, *routes_w
 
 
 @register.filter
-def any_running(requests: Iterable[Computation | Sending]) -> bool:
-    return any(request.job.is_active for request in requests)
+def any_running(requests: Iterable[Computation | Sending | Upload]) -> bool:
+    return any(request.job and request.job.is_active for request in requests)
+
+
+@register.filter
+def page_url(request: Computation | Job) -> str:
+    """The page of a request for a result. Given its job, this costs a query for each kind of request."""
+    computation = computation_of(request) if isinstance(request, Job) else request
+    return reverse(computation.page_name, args=[computation.id])
 
 
 @register.filter
 def review_url(job: Job) -> str:
-    """The page of a job that gives a result."""
-    return reverse("registration" if job.kind == JobKind.REGISTRATION else "derivation", args=[job.subject_id])
+    """A link that leads on to the job's page, and costs no query."""
+    return reverse("open_job", args=[job.id])
+
+
+@register.simple_tag(takes_context=True)
+def unread_notices(context: template.RequestContext) -> int:
+    return list_notices(context["user"], unread=True).count()
+
+
+@register.simple_tag
+def summary(computation: Computation) -> SafeString:
+    return render_to_string(f"isowarp/summaries/{computation.job.kind}.html", {"computation": computation})
 
 
 @register.filter

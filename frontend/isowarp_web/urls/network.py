@@ -1,9 +1,10 @@
-"""DICOM callers and destinations."""
+"""Sendings, and DICOM callers and destinations."""
 
 from isowarp_web.routing import page
 from isowarp_web.views import network
 
 urlpatterns = [
+    page("sendings/", network.sendings, "sendings"),
     page("network/", network.network, "network"),
     page("callers/new/", network.new_caller, "new_caller"),
     page("callers/<uuid:caller_id>/", network.caller, "caller"),

@@ -1,4 +1,4 @@
-"""The admin's pages for the systems that may send to us, and those that we may send to."""
+"""What has been sent, and the admin's pages for the systems that may send to us and that we may send to."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,9 +13,22 @@ from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.selectors import list_departments
 from isowarp_platform.network import services
 from isowarp_platform.network.models import Node
-from isowarp_platform.network.selectors import get_caller, get_destination, list_callers, list_destinations
+from isowarp_platform.network.selectors import (
+    get_caller,
+    get_destination,
+    list_callers,
+    list_destinations,
+    list_sendings,
+)
+from isowarp_web.forms.filters import SendingFilter
 from isowarp_web.forms.network import CallerForm, DestinationForm, NodeForm
-from isowarp_web.views.requests import Request, posted, showing_refusal
+from isowarp_web.views.requests import Request, page_of, posted, showing_refusal
+
+
+def sendings(request: Request) -> HttpResponse:
+    form = SendingFilter(request.POST, destinations=list_destinations(request.user))
+    page = page_of(request, form.apply(list_sendings, request.user))
+    return render(request, "isowarp/sendings.html", {"form": form, "page": page})
 
 
 def network(request: Request) -> HttpResponse:

@@ -5,18 +5,19 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from isowarp_platform.accounts.access import Action, require
+from isowarp_platform.accounts.selectors import list_departments
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.patients.selectors import get_patient, list_conflicts, list_patients, list_studies, list_volumes
 from isowarp_platform.radiotherapy.models import RtKind, RtObject
 from isowarp_platform.radiotherapy.selectors import get_rt_object, list_rt_objects
 from isowarp_platform.radiotherapy.services import attach_structure_set
-from isowarp_platform.worklist import computations_of, list_result_jobs
-from isowarp_web.forms.filters import PatientFilter
-from isowarp_web.views.requests import Request, page_of, posted_choice, showing_refusal
+from isowarp_platform.worklist import list_result_jobs
+from isowarp_web.forms.filters import PatientListFilter
+from isowarp_web.views.requests import Request, computation_page, page_of, posted_choice, showing_refusal
 
 
 def patients(request: Request) -> HttpResponse:
-    form = PatientFilter(request.POST)
+    form = PatientListFilter(request.POST, departments=list_departments(request.user))
     page = page_of(request, form.apply(list_patients, request.user))
     return render(request, "isowarp/patients.html", {"form": form, "page": page})
 
@@ -36,7 +37,7 @@ def patient(request: Request, patient_id: UUID) -> HttpResponse:
         "studies": [(study, all_series) for study, all_series in studies if all_series],
         "volumes": volumes,
         "volume_count": len(volumes),
-        "computations": computations_of(user, list_result_jobs(user, patient_id=patient.id)),
+        **computation_page(request, list_result_jobs(user, patient_id=patient.id)),
         "conflicts": list_conflicts(user, unresolved=True).filter(patient=patient),
         "structure_sets": by_kind[RtKind.STRUCTURES],
         "plans": _with_doses(by_kind[RtKind.PLAN], by_kind[RtKind.DOSE]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from django.contrib import messages
@@ -21,8 +21,10 @@ from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.patients.models import Patient
 from isowarp_platform.patients.selectors import get_patient
+from isowarp_platform.worklist import computations_for
 
 Row = TypeVar("Row", bound=Model)
+Item = TypeVar("Item")
 PAGE_SIZE = 50
 
 
@@ -53,9 +55,15 @@ def patient_to_work_on(request: Request, patient_id: UUID) -> Patient:
     return patient
 
 
-def page_of(request: Request, rows: QuerySet[Row]) -> Page[Row]:
+def page_of(request: Request, rows: QuerySet[Any, Item]) -> Page[Item]:
     """Lists are searched and paged by POST, which keeps the names searched for out of URLs."""
     return Paginator(rows, PAGE_SIZE).get_page(request.POST.get("page"))
+
+
+def computation_page(request: Request, rows: QuerySet[Any], job_field: str = "id") -> dict[str, Any]:
+    """What `parts/result_table.html` and the pager need, for a list of jobs or of rows that each name one."""
+    page = page_of(request, rows.values_list(job_field, flat=True))
+    return {"page": page, "computations": computations_for(page)}
 
 
 def go_back(request: Request) -> HttpResponse:

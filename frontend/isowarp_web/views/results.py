@@ -10,27 +10,32 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from isowarp_platform.accounts.access import Action, require
+from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.network.selectors import list_destinations, list_sendings
 from isowarp_platform.network.services import request_sending
+from isowarp_platform.notices.services import mark_read
 from isowarp_platform.results.exporting import download_dicom
-from isowarp_platform.results.models import Computation, Result
+from isowarp_platform.results.models import UNACCEPTED, Computation, Result, ReviewState
 from isowarp_platform.results.selectors import get_result, list_exports
-from isowarp_platform.results.services import download_file
-from isowarp_platform.reviews.selectors import list_decisions
-from isowarp_platform.reviews.services import decide
-from isowarp_platform.worklist import computations_of, list_result_jobs
+from isowarp_platform.results.services import download_file, download_name, record_result
+from isowarp_platform.results.standing import descendants
+from isowarp_platform.reviews.models import Decision, Verdict
+from isowarp_platform.reviews.selectors import list_comments, list_decisions, why_not_signer
+from isowarp_platform.reviews.services import add_comment, countersign, decide
+from isowarp_platform.reviews.terms import why_not_acceptable
+from isowarp_platform.reviews.whereabouts import list_copies
+from isowarp_platform.worklist import list_result_jobs
 from isowarp_web.forms.filters import ResultFilter
-from isowarp_web.forms.results import DecisionForm
-from isowarp_web.templatetags.pages import review_url
-from isowarp_web.views.requests import Request, page_of, posted, posted_choice, showing_refusal
+from isowarp_web.forms.results import CommentForm, CountersignForm, DecisionForm
+from isowarp_web.templatetags.pages import page_url
+from isowarp_web.views.requests import Request, computation_page, posted, posted_choice, showing_refusal
 
 
 def results(request: Request) -> HttpResponse:
-    form = ResultFilter(request.POST or {"state": request.GET.get("state")})
-    page = page_of(request, form.apply(list_result_jobs, request.user))
-    context = {"form": form, "page": page, "computations": computations_of(request.user, page)}
-    return render(request, "isowarp/results.html", context)
+    form = ResultFilter(request.POST or {name: request.GET.get(name) for name in ("state", "verdict", "kind")})
+    jobs = form.apply(list_result_jobs, request.user)
+    return render(request, "isowarp/results.html", {"form": form, **computation_page(request, jobs)})
 
 
 def review(request: Request, computation: Computation, describe: Callable[[Result], dict[str, Any]]) -> HttpResponse:
@@ -38,25 +43,63 @@ def review(request: Request, computation: Computation, describe: Callable[[Resul
     user, patient, result = request.user, computation.patient, computation.result
     context: dict[str, Any] = {"computation": computation, "patient": patient}
     if result is None:
+        record_view(user=user, patient=patient, subject=computation)
         return render(request, "isowarp/progress.html", context)
     if request.htmx.trigger == "progress":
         return HttpResponseClientRefresh()
-    form = DecisionForm(posted(request))
-    if form.is_valid():
-        with showing_refusal(request, form):
-            decide(user=user, result=result, **form.cleaned_data)
-            return redirect(request.path)
+    action = request.POST.get("action", "decide")
+    data = {name: posted(request) if name == action else None for name in ("decide", "countersign", "comment")}
+    form = DecisionForm(data["decide"], result, result.decisions.first())
+    second_form = CountersignForm(data["countersign"], auto_id=False)
+    comment_form = CommentForm(data["comment"])
+    if data["decide"] is not None:
+        require(user, Action.DECIDE, patient.department_id)
+    for one, act in (
+        (form, lambda: decide(user=user, result=result, **form.arguments())),
+        (second_form, lambda: countersign(user=user, result=result, **second_form.cleaned_data)),
+        (comment_form, lambda: add_comment(user=user, result=result, **comment_form.cleaned_data)),
+    ):
+        if one.is_valid():
+            with showing_refusal(request, one):
+                act()
+                return redirect(request.path)
     record_view(user=user, patient=patient, subject=result)
+    if not request.htmx:
+        mark_read(user=user, job=computation.job)
+    decisions = list(list_decisions(user, result))
     context |= {
         "result": result,
         "form": form,
-        "decisions": list(list_decisions(user, result)),
+        "second_form": second_form,
+        "comment_form": comment_form,
+        "decisions": decisions,
+        "comments": list_comments(user, result),
+        "cannot_accept": why_not_signer(user, result) or why_not_acceptable(result),
+        "to_recall": _to_recall(request, result, decisions),
         "sources": result.sources.select_related("job"),
         "exports": list_exports(user, result),
         "sendings": list_sendings(user, result),
         "destinations": list_destinations(user, department_id=patient.department_id),
     }
     return render(request, f"isowarp/reviews/{result.kind}.html", context | describe(result))
+
+
+def whereabouts(request: Request, result_id: UUID) -> HttpResponse:
+    result = get_result(request.user, result_id)
+    record_view(user=request.user, patient=result.patient, subject=result)
+    context = {"result": result, "patient": result.patient, "derived": descendants(result)}
+    return render(request, "isowarp/whereabouts.html", context | {"copies": list_copies(request.user, result)})
+
+
+@require_GET
+def report(request: Request, result_id: UUID) -> FileResponse:
+    """A report carries no geometry, so whoever may see the result may have it, auditors included."""
+    from isowarp_web.report.document import write_report  # ReportLab and the fonts load only when one is wanted
+
+    result = get_result(request.user, result_id)
+    document = write_report(request.user, result)
+    record_result(EventKind.REPORTED, result, actor=request.user, file="report.pdf", review_state=str(result.standing))
+    return FileResponse(document, as_attachment=True, filename=download_name(result, "report.pdf"))
 
 
 @require_GET
@@ -66,10 +109,12 @@ def download(request: Request, result_id: UUID, name: str) -> FileResponse:
 
 @require_POST
 def export(request: Request, result_id: UUID) -> HttpResponseBase:
-    result = get_result(request.user, result_id)
+    result, given = get_result(request.user, result_id), request.POST
     with showing_refusal(request):
-        return download_dicom(user=request.user, result=result, reason=request.POST.get("reason", ""))
-    return redirect(review_url(result.job))
+        return download_dicom(
+            user=request.user, result=result, reason=given.get("reason", ""), use=given.get("use", "")
+        )
+    return redirect(page_url(result.job))
 
 
 @require_POST
@@ -79,5 +124,17 @@ def send(request: Request, result_id: UUID) -> HttpResponse:
     ours = list_destinations(request.user, department_id=result.patient.department_id)
     with showing_refusal(request):
         destination = posted_choice(request, "destination", ours, "Choose one of the department's destinations.")
-        request_sending(user=request.user, result=result, destination=destination)
-    return redirect(review_url(result.job))
+        request_sending(user=request.user, result=result, destination=destination, use=request.POST.get("use", ""))
+    return redirect(page_url(result.job))
+
+
+def _to_recall(request: Request, result: Result, decisions: list[Decision]) -> dict[str, int]:
+    """How much rests on an acceptance that has since been withdrawn, superseded or undermined."""
+    superseded = any(decision.verdict == Verdict.ACCEPTED for decision in decisions[1:])
+    if not superseded and not (decisions and result.standing == UNACCEPTED):
+        return {}
+    copies = list_copies(request.user, result)
+    if result.standing == ReviewState.ACCEPTED:
+        copies = [copy for copy in copies if copy.at < decisions[0].created_at]
+    counts = {"copies": len(copies), "derived": sum(one.undermined for one in descendants(result))}
+    return counts if any(counts.values()) else {}

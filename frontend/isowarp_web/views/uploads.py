@@ -10,14 +10,17 @@ from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.selectors import list_departments
 from isowarp_platform.patients.selectors import get_conflict, get_upload, list_uploads, upload_report
 from isowarp_platform.patients.services import resolve_conflict
+from isowarp_web.forms.filters import UploadFilter
 from isowarp_web.views.requests import Request, page_of, showing_refusal
 
 
 def new_upload(request: Request) -> HttpResponse:
     require(request.user, Action.UPLOAD)
+    form = UploadFilter(request.POST)
     context = {
+        "form": form,
         "departments": list_departments(request.user, Action.UPLOAD),
-        "page": page_of(request, list_uploads(request.user)),
+        "page": page_of(request, form.apply(list_uploads, request.user)),
     }
     return render(request, "isowarp/new_upload.html", context)
 

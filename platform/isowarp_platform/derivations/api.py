@@ -13,13 +13,14 @@ from isowarp_platform.audit.services import record_view
 from isowarp_platform.derivations import selectors, services
 from isowarp_platform.derivations.models import Derivation
 from isowarp_platform.jobs.api import JobOut
+from isowarp_platform.jobs.models import JobState
 from isowarp_platform.patients.selectors import get_volume
 from isowarp_platform.radiotherapy.histograms import Curve
 from isowarp_platform.radiotherapy.selectors import get_rt_object, get_structures
-from isowarp_platform.registrations.api import State
 from isowarp_platform.registrations.selectors import get_registration
 from isowarp_platform.rest import Request, StrictSchema
 from isowarp_platform.results.api import ResultOut, get_result
+from isowarp_platform.results.models import Standing
 
 router = Router(tags=["propagation and accumulation"])
 
@@ -65,7 +66,7 @@ class DerivationOut(Schema):
     registration_id: UUID | None
     doses: list[TermOut] = Field(alias="terms")
     alpha_beta_gy: float | None
-    state: State | Literal["unaccepted"]
+    state: JobState | Standing
     job: JobOut
     result: ResultOut | None
 
@@ -110,7 +111,7 @@ def request_accumulation(request: Request, body: NewAccumulation) -> Derivation:
 @router.get("/derivations", response=list[DerivationOut])
 @paginate
 def list_derivations(
-    request: Request, patient_id: UUID | None = None, state: State | Literal["unaccepted"] | None = None
+    request: Request, patient_id: UUID | None = None, state: JobState | Standing | None = None
 ) -> QuerySet[Derivation]:
     """Propagations and accumulations."""
     found = selectors.list_derivations(request.auth, patient_id=patient_id, state=state or "")

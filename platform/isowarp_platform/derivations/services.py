@@ -18,6 +18,7 @@ from isowarp_platform.radiotherapy.references import outline_of_dose
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import check_ready
 from isowarp_platform.results.models import Result, ResultStatus, ReviewState
+from isowarp_platform.results.uses import OWN_USE, Use, uses_in_words
 
 MAX_ALPHA_BETA_GY = 1000
 
@@ -39,7 +40,7 @@ def request_propagation(
 ) -> Derivation:
     """Queue the carrying of structures from a registration's moving volume onto its fixed one."""
     require(user, Action.REGISTER, registration.patient.department_id)
-    _check_finished(registration, "The registration")
+    _check_finished(registration, "The registration", Use.CONTOURING)
     check_ready(registration.fixed, "fixed")
     if not structures:
         raise InputError("Choose at least one structure.")
@@ -92,6 +93,7 @@ def request_accumulation(
 
 
 def _queued(user: User | None, request: Derivation, event: EventKind, structures: Sequence[Structure]) -> Derivation:
+    request.intended_use = OWN_USE[request.kind]
     request.job = request_job(user, JobKind(request.kind), event, request, request.patient)
     request.save()
     request.structures.set(structures)
@@ -106,7 +108,7 @@ def _delivered(choice: DoseChoice) -> tuple[int, ...] | None:
     return None if choice.delivered is None else tuple(choice.delivered)
 
 
-def _check_finished(registration: Registration, which: str) -> None:
+def _check_finished(registration: Registration, which: str, use: Use) -> None:
     """An unreviewed one will do, because what it gives often helps to judge it."""
     result = Result.objects.filter(job_id=registration.job_id).first()
     if result is None:
@@ -115,6 +117,10 @@ def _check_finished(registration: Registration, which: str) -> None:
         raise InputError(f"{which} diverged, so nothing can be carried through it.")
     if result.review_state == ReviewState.REJECTED:
         raise InputError(f"{which} has been rejected.")
+    if result.review_state == ReviewState.WITHDRAWN:
+        raise InputError(f"{which} has had its acceptance withdrawn.")
+    if result.review_state == ReviewState.ACCEPTED and use not in result.permitted_uses:
+        raise InputError(f"{which} is not permitted for {uses_in_words([use])}.")
 
 
 def _check_reaches(choice: DoseChoice, target: Volume, number: int) -> None:
@@ -130,4 +136,4 @@ def _check_reaches(choice: DoseChoice, target: Volume, number: int) -> None:
     # The frame is enough here: a plan's dose may stand for a day's dose on that day's aligned scan.
     if registration.moving.frame_of_reference != dose.references["frame"]:
         raise InputError(f"{which} must have a moving volume in the dose's frame of reference.")
-    _check_finished(registration, which)
+    _check_finished(registration, which, Use.DOSE)

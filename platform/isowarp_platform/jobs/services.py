@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from isowarp_platform.accounts.access import Action, require
@@ -17,12 +18,18 @@ from isowarp_platform.jobs.models import Job, JobKind, JobState
 if TYPE_CHECKING:
     from isowarp_platform.patients.models import Patient
 
-NEEDS = dict.fromkeys(JobKind, Action.REGISTER) | {JobKind.STAGING: Action.UPLOAD, JobKind.SENDING: Action.DOWNLOAD}
+NEEDS = dict.fromkeys(JobKind, Action.REGISTER) | {
+    JobKind.STAGING: Action.UPLOAD,
+    JobKind.SENDING: Action.DOWNLOAD,
+    JobKind.CALIBRATION: Action.MANAGE,
+}
 END_EVENTS = {
     JobState.SUCCEEDED: EventKind.JOB_SUCCEEDED,
     JobState.FAILED: EventKind.JOB_FAILED,
     JobState.CANCELLED: EventKind.JOB_CANCELLED,
 }
+job_ended = Signal()
+"""Sent with `job` in the transaction that ends it, so that what follows from the end happens exactly once."""
 
 
 @transaction.atomic
@@ -81,6 +88,7 @@ def end(job: Job, state: JobState, message: str = "") -> None:
     if state == JobState.SUCCEEDED:
         job.progress = 1
     job.save()
+    job_ended.send(Job, job=job)
     record_job(END_EVENTS[state], job)
 
 

@@ -6,6 +6,7 @@ from ninja import Router
 from ninja.pagination import paginate
 
 from isowarp_platform.accounts.selectors import get_department
+from isowarp_platform.jobs.models import JobState
 from isowarp_platform.network import schemas, selectors, services, stow
 from isowarp_platform.network.models import Caller, Destination, Sending
 from isowarp_platform.rest import Request
@@ -93,7 +94,16 @@ def request_sending(request: Request, result_id: UUID, body: schemas.NewSending)
     """Queue an accepted result for C-STORE. Follow, cancel or retry it as any other job."""
     result = get_result(request.auth, result_id)
     destination = selectors.get_destination(request.auth, body.destination_id)
-    return services.request_sending(user=request.auth, result=result, destination=destination)
+    return services.request_sending(user=request.auth, result=result, destination=destination, use=body.use or "")
+
+
+@router.get("/sendings", response=list[schemas.SendingOut])
+@paginate
+def list_all_sendings(
+    request: Request, state: JobState | None = None, destination_id: UUID | None = None
+) -> QuerySet[Sending]:
+    """Newest first. `state` is that of the sending's job."""
+    return selectors.list_sendings(request.auth, state=state or "", destination_id=destination_id)
 
 
 @router.get("/sendings/{uuid:sending_id}", response=schemas.SendingOut)

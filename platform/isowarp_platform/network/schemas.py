@@ -4,6 +4,7 @@ from uuid import UUID
 from ninja import Schema
 
 from isowarp_platform.jobs.api import JobOut
+from isowarp_platform.results.models import Use
 
 
 class CallerIn(Schema):
@@ -37,6 +38,7 @@ class DestinationOut(NewDestination):
 
 class NewSending(Schema):
     destination_id: UUID
+    use: Use | None = None
 
 
 class SentFileOut(Schema):
@@ -54,5 +56,6 @@ class SendingOut(Schema):
     result_id: UUID
     destination_id: UUID
     requested_by_id: UUID
+    use: str
     job: JobOut
     files: list[SentFileOut]

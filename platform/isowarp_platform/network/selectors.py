@@ -1,3 +1,4 @@
+from datetime import date
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -6,7 +7,9 @@ from django.shortcuts import get_object_or_404
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.network.models import Caller, Destination, Sending
+from isowarp_platform.periods import within
 from isowarp_platform.results.models import Result
+from isowarp_platform.results.selectors import matching_patient
 
 
 def list_callers(user: User) -> QuerySet[Caller]:
@@ -30,12 +33,23 @@ def get_destination(user: User, destination_id: UUID) -> Destination:
     return get_object_or_404(list_destinations(user), id=destination_id)
 
 
-def list_sendings(user: User, result: Result | None = None) -> QuerySet[Sending]:
-    """Newest first, with `destination`, `requested_by`, `job` and the confirmed `files`."""
+def list_sendings(
+    user: User,
+    result: Result | None = None,
+    *,
+    search: str = "",
+    state: str = "",
+    destination_id: UUID | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[Sending]:
+    """Newest first, with `result`, `destination`, `requested_by`, `job` and the confirmed `files`."""
     sendings = Sending.objects.filter(job__department_id__in=department_ids(user))
-    sendings = sendings.filter(result=result) if result else sendings
-    related = sendings.select_related("destination", "requested_by", "job").prefetch_related("files")
-    return related.order_by("-created_at")
+    sendings = sendings.filter(matching_patient(user, search, "job__"), within("created_at", since, until))
+    wanted = {"result": result, "job__state": state, "destination_id": destination_id}
+    sendings = sendings.filter(**{field: value for field, value in wanted.items() if value})
+    related = sendings.select_related("destination", "requested_by", "job").prefetch_related("files", "result__patient")
+    return related.order_by("-created_at", "id")
 
 
 def get_sending(user: User, sending_id: UUID) -> Sending:

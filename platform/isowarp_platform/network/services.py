@@ -66,23 +66,28 @@ def check_destination(*, user: User | None, destination: Destination) -> None:
 
 
 @transaction.atomic
-def request_sending(*, user: User, result: Result, destination: Destination) -> Sending:
-    """Queue an accepted result's DICOM objects for one of its department's destinations."""
+def request_sending(*, user: User, result: Result, destination: Destination, use: str = "") -> Sending:
+    """Queue an accepted result's DICOM objects for one of its department's destinations, for a permitted use."""
     department_id = result.patient.department_id
     require(user, Action.DOWNLOAD, department_id)
     if destination.department_id != department_id or destination.removed:
         raise InputError("The destination is not one of those of the patient's department.")
     result.lock()
-    check_sendable(result)
+    check_sendable(result, use)
     if result.sendings.filter(destination=destination, job__state__in=[JobState.QUEUED, JobState.RUNNING]).exists():
         raise StaleError("The result is being sent there already.")
-    sending = Sending(result=result, destination=destination, requested_by=user)
+    sending = Sending(result=result, destination=destination, requested_by=user, use=use)
     sending.job = create_job(
         user=user, kind=JobKind.SENDING, subject=sending, department_id=department_id, patient_id=result.patient_id
     )
     sending.save()
     record_result(
-        EventKind.SENDING_REQUESTED, result, actor=user, sending=str(sending.id), destination=str(destination.id)
+        EventKind.SENDING_REQUESTED,
+        result,
+        actor=user,
+        sending=str(sending.id),
+        destination=str(destination.id),
+        use=str(use),
     )
     return sending
 

@@ -1,11 +1,13 @@
 from dataclasses import dataclass
+from datetime import date
 from uuid import UUID
 
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Count, Prefetch, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
+from isowarp_platform.jobs.models import JobState
 from isowarp_platform.patients.models import (
     Conflict,
     Outcome,
@@ -17,12 +19,29 @@ from isowarp_platform.patients.models import (
     Volume,
     VolumeState,
 )
+from isowarp_platform.periods import within
 from isowarp_platform.radiotherapy.models import RtObject, uploaded_in
 
+UPLOAD_STATES = {
+    "unfinished": Q(job=None, expired=False),
+    "staging": Q(job__state__in=[JobState.QUEUED, JobState.RUNNING]),
+    "finished": Q(job__state=JobState.SUCCEEDED),
+    "stopped": Q(job__state__in=[JobState.FAILED, JobState.CANCELLED]),
+    "expired": Q(expired=True),
+}
 
-def list_patients(user: User, *, search: str = "") -> QuerySet[Patient]:
+
+def list_patients(
+    user: User,
+    *,
+    search: str = "",
+    department_id: UUID | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[Patient]:
     """Newest first. Every word of `search` must occur in a name or the ID."""
-    patients = Patient.objects.filter(department_id__in=department_ids(user))
+    patients = Patient.objects.filter(within("created_at", since, until), department_id__in=department_ids(user))
+    patients = patients.filter(department_id=department_id) if department_id else patients
     for word in search.casefold().replace(",", " ").replace("\0", " ").split()[:20]:
         patients = patients.filter(search_text__contains=word)
     return patients.select_related("department").order_by("-created_at")
@@ -54,8 +73,15 @@ def get_volume(user: User, volume_id: UUID) -> Volume:
     return get_object_or_404(_volumes(user), id=volume_id)
 
 
-def list_uploads(user: User) -> QuerySet[Upload]:
-    uploads = Upload.objects.filter(department_id__in=department_ids(user))
+def list_uploads(
+    user: User, *, search: str = "", state: str = "", since: date | None = None, until: date | None = None
+) -> QuerySet[Upload]:
+    """Newest first. `search` matches a patient that it brought files for, and `state` is one of `UPLOAD_STATES`."""
+    uploads = Upload.objects.filter(within("created_at", since, until), department_id__in=department_ids(user))
+    uploads = uploads.filter(UPLOAD_STATES[state]) if state else uploads
+    if search.strip():
+        files = UploadFile.objects.filter(series__study__patient__in=list_patients(user, search=search).values("id"))
+        uploads = uploads.filter(id__in=files.values("upload_id"))
     return uploads.select_related("department", "created_by", "job").order_by("-created_at")
 
 

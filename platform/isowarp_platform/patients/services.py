@@ -8,6 +8,7 @@ from typing import Protocol
 from uuid import uuid4
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from isowarp.errors import InputError
@@ -35,6 +36,8 @@ MAX_UPLOAD_BYTES = 64 * GIB
 MAX_OFFERED_FILES = 5_000
 MAX_NAME_LENGTH = 500
 CHUNK_BYTES = 1024**2
+gaps_accepted = Signal()
+"""Sent with `conflict`, in its transaction, when a volume becomes ready without a staging job."""
 
 
 class Readable(Protocol):
@@ -126,6 +129,7 @@ def resolve_conflict(*, user: User, conflict: Conflict, resolution: str) -> Conf
     """Answer with one of `conflict.choices`. Files that may now be taken are staged again, as `upload.job`."""
     department_id = conflict.upload.department_id
     require(user, Action.UPLOAD, department_id)
+    conflict.upload.department.lock()
     conflict.lock()
     if conflict.resolution:
         raise StaleError("The conflict has been resolved already.")
@@ -135,6 +139,7 @@ def resolve_conflict(*, user: User, conflict: Conflict, resolution: str) -> Conf
     conflict.save()
     if resolution == Resolution.USE_WITH_GAPS:
         Volume.objects.filter(conflicts=conflict, state=VolumeState.HELD).update(state=VolumeState.READY)
+        gaps_accepted.send(Conflict, conflict=conflict)
     elif resolution == Resolution.DISCARD:
         conflict.files.update(outcome=Outcome.SET_ASIDE, reason="It was left out when its conflict was resolved.")
     else:

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
 from uuid import UUID
 
@@ -9,6 +9,7 @@ from ninja.pagination import paginate
 
 from isowarp.measurement import Measurement
 from isowarp_platform.audit.services import record_view
+from isowarp_platform.periods import within
 from isowarp_platform.rest import Request
 from isowarp_platform.results import exporting, selectors, services
 from isowarp_platform.results.models import Export, ProposedVerdict, Result, ResultStatus, ReviewState, Standing, Use
@@ -53,6 +54,7 @@ class ResultOut(Schema):
 
 class NewExport(Schema):
     reason: str = ""
+    use: Use | None = None
 
 
 class ExportOut(Schema):
@@ -61,12 +63,24 @@ class ExportOut(Schema):
     user_id: UUID
     marked_as: str
     reason: str
+    use: str
 
 
 @router.get("/results", response=list[ResultOut])
 @paginate
-def list_results(request: Request, review_state: ReviewState | None = None) -> QuerySet[Result]:
-    return selectors.list_results(request.auth, review_state=review_state or "")
+def list_results(
+    request: Request,
+    review_state: ReviewState | None = None,
+    kind: str = "",
+    verdict: ProposedVerdict | None = None,
+    patient_id: UUID | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[Result]:
+    """Newest first. `verdict` is the software's."""
+    found = selectors.list_results(request.auth, review_state=review_state or "", kind=kind, verdict=verdict or "")
+    found = found.filter(within("created_at", since, until))
+    return found.filter(patient_id=patient_id) if patient_id else found
 
 
 @router.get("/results/{uuid:result_id}", response=ResultOut)
@@ -84,9 +98,9 @@ def download_file(request: Request, result_id: UUID, name: str) -> FileResponse:
 
 @router.post("/results/{uuid:result_id}/exports")
 def download_dicom(request: Request, result_id: UUID, body: NewExport) -> FileResponse:
-    """Its DICOM object, or a zip of them. Unless its `standing` is accepted, this takes a reviewer and a `reason`."""
+    """Its DICOM object, or a zip of them. Unless it is accepted for the `use`, this takes a reviewer and a `reason`."""
     result = selectors.get_result(request.auth, result_id)
-    return exporting.download_dicom(user=request.auth, result=result, reason=body.reason)
+    return exporting.download_dicom(user=request.auth, result=result, reason=body.reason, use=body.use or "")
 
 
 @router.get("/results/{uuid:result_id}/exports", response=list[ExportOut])

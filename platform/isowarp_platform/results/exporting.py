@@ -1,64 +1,84 @@
 """The one way in which a result leaves as DICOM.
 
 A worker stores each object once, so that a reviewer signs its content. An export is a copy of it that bears the
-result's standing, under UIDs that depend only on the result and that standing.
+result's standing and any limit on its use, and holds only the accepted structures, under UIDs that depend only on the
+result and its decision.
 """
 
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import FileResponse
 from django.utils import timezone
 
 from isowarp.errors import InputError
 from isowarp.io import rt
+from isowarp.io.rt.selecting import Selection
 from isowarp_platform import storage
-from isowarp_platform.accounts.access import Action, require
+from isowarp_platform.accounts.access import Action, allowed_actions, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.entity import StaleError
 from isowarp_platform.results.models import Export, Result, ReviewState
 from isowarp_platform.results.services import checked_words, download_name, record_result
+from isowarp_platform.results.standing import bring_up_to_date
+from isowarp_platform.results.uses import in_order, possible_uses
 
 MAX_REASON_LENGTH = 1_000
 
 
-def check_sendable(result: Result) -> None:
+@dataclass(frozen=True)
+class Issue:
+    """How a result's objects are to read when they leave."""
+
+    review: rt.Review
+    key: str
+    """It changes whenever the mark or the decision does."""
+    limit: str = ""
+    """The uses, where they are fewer than its kind has."""
+    left_out: Sequence[str] = ()
+
+
+def check_sendable(result: Result, use: str = "") -> None:
     """Raise the InputError that `accepted_dicom_files` would, without writing anything."""
-    result = _as_it_stands(result)
-    if result.why_not_accepted:
-        raise InputError(f"Only an accepted result can be sent. {result.why_not_accepted}")
+    if why := _as_it_stands(result, use).why_not_for(use):
+        raise InputError(f"Only an accepted result can be sent, and only for a permitted use. {why}")
 
 
-def accepted_dicom_files(result: Result) -> list[Path]:
+def accepted_dicom_files(result: Result, use: str = "") -> list[Path]:
     """The objects of a result that may be sent. The files belong to the platform: read them, and leave them."""
-    check_sendable(result)
-    review, key = _standing(_as_it_stands(result))
-    if review.state != "accepted":
+    check_sendable(result, use)
+    issue = _issue(_as_it_stands(result, use), use)
+    if issue.review.state != "accepted":
         raise StaleError("The result's decision changed meanwhile, so it cannot be sent.")
-    return _issued(result, review, key)
+    return _issued(result, issue)
 
 
-def download_dicom(*, user: User, result: Result, reason: str = "") -> FileResponse:
-    """The result's DICOM object, or a zip of them. One that is not accepted takes a reviewer and a reason."""
+def download_dicom(*, user: User, result: Result, reason: str = "", use: str = "") -> FileResponse:
+    """Its DICOM object, or a zip of them. One that is not accepted for the use takes a reviewer and a reason."""
     require(user, Action.DOWNLOAD, result.patient.department_id)
-    result, reason = _as_it_stands(result), checked_words(reason, "reason", MAX_REASON_LENGTH)
-    review, key = _standing(result)
-    if review.state != "accepted":
-        require(user, Action.EXPORT_UNACCEPTED, result.patient.department_id)
+    result, reason = _as_it_stands(result, use), checked_words(reason, "reason", MAX_REASON_LENGTH)
+    issue = _issue(result, use)
+    if (marked_as := issue.review.state) != "accepted":
+        if Action.EXPORT_UNACCEPTED not in allowed_actions(user, result.patient.department_id):
+            raise PermissionDenied(f"{result.why_not_for(use)} Only a reviewer can download it as DICOM.")
         if not reason:
-            raise InputError(f"Give a reason for downloading it as DICOM. {result.why_not_accepted}")
-    paths = _issued(result, review, key)
+            raise InputError(f"Give a reason for downloading it as DICOM. {result.why_not_for(use)}")
+    paths = _issued(result, issue)
     with transaction.atomic():
-        result.lock()
-        if _standing(result)[1] != key:
+        result.patient.department.lock()
+        if _issue(_as_it_stands(result, use), use) != issue:
             raise StaleError("A decision on this result came in meanwhile; read it before you download.")
-        export = Export.objects.create(result=result, user=user, marked_as=review.state, reason=reason)
-        details = {"marked_as": review.state, "export": str(export.id), "export_sha256": export.sha256}
+        export = Export.objects.create(result=result, user=user, marked_as=marked_as, reason=reason, use=str(use))
+        details = {"marked_as": marked_as, "export": str(export.id), "export_sha256": export.sha256}
         record_result(EventKind.EXPORTED, result, actor=user, **details)
+    result.undermined |= marked_as != "accepted" and result.standing == ReviewState.ACCEPTED  # for the file's name
     if len(paths) == 1:
         return FileResponse(paths[0].open("rb"), as_attachment=True, filename=download_name(result, paths[0].name))
     packed = TemporaryFile(dir=storage.folder())  # noqa: SIM115 (the response closes it)
@@ -69,35 +89,46 @@ def download_dicom(*, user: User, result: Result, reason: str = "") -> FileRespo
     return FileResponse(packed, as_attachment=True, filename=download_name(result, "dicom.zip"))
 
 
-def _as_it_stands(result: Result) -> Result:
+def _as_it_stands(result: Result, use: str) -> Result:
+    """From the decisions themselves, and not from the columns that mirror them."""
+    in_order(filter(None, [use]))
     result = Result.objects.select_related("patient").get(id=result.id)
     if not result.dicom_files:
         raise InputError("The result has no DICOM object; its notes say why.")
+    bring_up_to_date(result)
     return result
 
 
-def _standing(result: Result) -> tuple[rt.Review, str]:
-    """The mark for its objects, and a key that changes whenever the mark or the decision does."""
+def _issue(result: Result, use: str) -> Issue:
     decision = result.decisions.select_related("reviewer").first()
     if decision and decision.result_sha256 != result.sha256:
         raise InputError("The result is not what its reviewer decided on; `isowarp verify` names the change.")
-    if decision and decision.verdict == ReviewState.ACCEPTED and not result.why_not_accepted:
+    limit = ""
+    if decision and not result.why_not_for(use):
         review = rt.Review("accepted", str(decision.reviewer), timezone.localtime(decision.created_at))
+        if result.permitted_uses != possible_uses(result.kind):
+            limit = "/".join(result.clinical_uses)
     else:
         review = rt.Review("unreviewed" if result.standing == ReviewState.UNREVIEWED else "unaccepted")
-    return review, storage.json_sha256([result.sha256, review.state, decision and decision.id])
+    key = storage.json_sha256([result.sha256, review.state, decision and decision.id, *filter(None, [limit])])
+    return Issue(review, key, limit, decision.rejected_parts if decision else ())
 
 
-def _issued(result: Result, review: rt.Review, key: str) -> list[Path]:
+def _issued(result: Result, issue: Issue) -> list[Path]:
     """Written on first use and then kept, so that one UID always has one content."""
-    folder = storage.folder("exports", result.id, key)
+    folder = storage.folder("exports", result.id, issue.key)
+    kept = [part for part in result.parts if part not in issue.left_out]
+    choice = Selection(kept, issue.left_out) if issue.left_out else None
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch, key)
+            draft = Path(scratch, issue.key)
             for name in result.dicom_files:
-                rt.reissue(result.checked_file(name), draft / name, review, key=f"{key}/{name}")
+                source, key = result.checked_file(name), f"{issue.key}/{name}"
+                rt.reissue(source, draft / name, issue.review, key=key, only_for=issue.limit, structures=choice)
+            if not draft.exists():
+                raise InputError("None of the accepted structures is in the result's DICOM objects.")
             storage.sync([*draft.iterdir(), draft])
             with suppress(OSError):  # Another process was first, with the same bytes.
                 draft.rename(folder)
-    return [folder / name for name in result.dicom_files]
+    return sorted(folder.iterdir())

@@ -110,6 +110,10 @@ class Result(Entity):
         return UNACCEPTED if self.undermined and self.review_state not in REFUSED else self.review_state
 
     @property
+    def is_waiting(self) -> bool:
+        return self.standing in WAITING
+
+    @property
     def clinical_uses(self) -> list[str]:
         return [use for use in self.permitted_uses if use in CLINICAL_USES]
 

@@ -12,9 +12,13 @@ from isowarp_platform.results.models import REFUSED, UNACCEPTED, WAITING, Comput
 Requested = TypeVar("Requested", bound=Computation)
 
 
-def list_results(user: User, *, review_state: str = "") -> QuerySet[Result]:
-    results = Result.objects.filter(patient__department_id__in=department_ids(user))
-    results = results.filter(review_state=review_state) if review_state else results
+def list_results(
+    user: User, *, review_state: str = "", search: str = "", kind: str = "", verdict: str = ""
+) -> QuerySet[Result]:
+    """Newest first. `verdict` is the software's."""
+    results = Result.objects.filter(matching_patient(user, search), patient__department_id__in=department_ids(user))
+    wanted = {"review_state": review_state, "kind": kind, "proposed_verdict": verdict}
+    results = results.filter(**{field: value for field, value in wanted.items() if value})
     return results.select_related("patient", "job").prefetch_related("sources").order_by("-created_at")
 
 
@@ -37,8 +41,7 @@ def visible_computations(
         requests = requests.filter(patient_id=patient_id)
     if state:
         requests = requests.filter(Q(job__state=state) | has_standing(state, "job__result__"))
-    if search:
-        requests = requests.filter(patient__in=list_patients(user, search=search).values("id"))
+    requests = requests.filter(matching_patient(user, search))
     requests = requests.select_related("patient__department", "job__result", "job__requested_by")
     return requests.prefetch_related("job__result__sources").order_by("-created_at")
 
@@ -49,3 +52,8 @@ def has_standing(standing: str, path: str = "") -> Q:
         return Q(**{f"{path}undermined": True, f"{path}review_state__in": [*WAITING, ReviewState.ACCEPTED]})
     in_state = Q(**{f"{path}review_state": standing})
     return in_state if standing in REFUSED else in_state & Q(**{f"{path}undermined": False})
+
+
+def matching_patient(user: User, search: str, path: str = "") -> Q:
+    """A condition on rows whose `patient` lies along `path`: every word must occur in the name or the ID."""
+    return Q(**{f"{path}patient__in": list_patients(user, search=search).values("id")}) if search.strip() else Q()

@@ -12,7 +12,7 @@ from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
-from isowarp_platform.audit.services import record
+from isowarp_platform.audit.services import Detail, record
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.results.computations import computation_of
 from isowarp_platform.results.models import Proposal, ProposedVerdict, Result, ReviewState
@@ -79,8 +79,9 @@ def download_file(*, user: User, result: Result, name: str) -> FileResponse:
     require(user, Action.DOWNLOAD, result.patient.department_id)
     if name not in result.plain_files:
         raise Http404
+    path = result.checked_file(name)
     record_result(EventKind.DOWNLOADED, result, actor=user, file=name, review_state=str(result.standing))
-    return FileResponse((result.folder / name).open("rb"), as_attachment=True, filename=download_name(result, name))
+    return FileResponse(path.open("rb"), as_attachment=True, filename=download_name(result, name))
 
 
 def download_name(result: Result, name: str) -> str:
@@ -101,7 +102,7 @@ def checked_words(words: str, noun: str, most: int) -> str:
     return words
 
 
-def record_result(kind: EventKind, result: Result, *, actor: User | None, **details: str) -> None:
+def record_result(kind: EventKind, result: Result, *, actor: User | None, **details: Detail) -> None:
     record(
         kind,
         actor=actor,

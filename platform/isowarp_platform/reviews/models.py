@@ -39,6 +39,11 @@ class Policy(Entity):
     self_review = models.BooleanField(default=False, help_text="Whoever requested a result may also accept it.")
     second_signature = models.CharField(max_length=20, choices=SecondSignature, default=SecondSignature.NEVER)
 
+    @property
+    def record(self) -> str:
+        """As the audit trail holds it."""
+        return f"self-review {'allowed' if self.self_review else 'forbidden'}, second signature {self.second_signature}"
+
 
 class Statement(Entity):
     """What a person said about a result. Its hash is kept in the audit trail, which so vouches for the words."""

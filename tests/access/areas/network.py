@@ -1,4 +1,4 @@
-from tests.access.rules import ADMINS, ALL, REQUESTERS, UPLOADERS, Rule, listing
+from tests.access.rules import ADMINS, ALL, ANYONE, REQUESTERS, UPLOADERS, Rule, listing
 
 CALLER = {"name": "Scanner", "ae_title": "SCANNER", "address": "127.0.0.1"}
 DESTINATION = {"name": "Planning", "ae_title": "PLANNING", "host": "127.0.0.1", "port": 11112}
@@ -16,9 +16,11 @@ API_RULES = {
     "POST /destinations/{destination_id}/echo": Rule(ADMINS),
     "GET /results/{result_id}/sendings": Rule(ALL),
     "POST /results/{result_id}/sendings": Rule(REQUESTERS, {"destination_id": "{destination_id}"}),
+    "GET /sendings": listing(),
     "GET /sendings/{sending_id}": Rule(ALL),
 }
 PAGE_RULES = {
+    "sendings": ("get", ANYONE),
     "network": ("get", {"admin", "outsider"}),
     "new_caller": ("get", {"admin", "outsider"}),
     "caller": ("get", {"admin"}),

@@ -2,6 +2,8 @@ import io
 import shutil
 import zipfile
 
+import highdicom
+import numpy as np
 import pydicom
 import pytest
 from django.core.exceptions import PermissionDenied
@@ -15,10 +17,13 @@ from isowarp_platform.derivations.services import DoseChoice, request_accumulati
 from isowarp_platform.results.exporting import accepted_dicom_files, download_dicom
 from isowarp_platform.results.models import Export
 from isowarp_platform.results.services import download_file
-from isowarp_platform.reviews.services import decide
+from isowarp_platform.reviews.whereabouts import list_copies
+from isowarp_platform.worklist import list_waiting
+from tests.support.deciding import rule
 from tests.support.platform_rt import Scan, finished, registered, staged, two_scans
 from tests.support.rt import dciodvfy_errors
 
+PARTS = ("Ball", "Core")
 MARKED_FIELDS = ("SeriesDescription", "ContentLabel", "ContentDescription", "StructureSetLabel", "DoseComment")
 
 
@@ -28,15 +33,12 @@ def results(site, tmp_path):
     fixed, moving = two_scans(tmp_path)
     registration = registered(site, fixed, moving, dose := moving.dose())
     requests = (
-        request_propagation(user=site.uploader, registration=registration, structures=[moving.structure()]),
+        request_propagation(
+            user=site.uploader, registration=registration, structures=list(map(moving.structure, PARTS))
+        ),
         request_accumulation(user=site.uploader, target=fixed.volume, doses=[DoseChoice(staged(dose), registration)]),
     )
     return [registration.result, *(finished(request).result for request in requests)]
-
-
-def rule(site, result, verdict):
-    standing = result.decisions.first()
-    decide(user=site.reviewer, result=result, verdict=verdict, comment="Seen.", supersedes=standing and standing.id)
 
 
 def downloaded(user, result, reason=""):
@@ -110,6 +112,71 @@ def test_a_derived_result_stands_and_falls_with_its_registration(site, results):
     assert all(map(accepted_dicom_files, derived))
     derived[0].sources.clear()
     assert "came through were changed" in next(integrity.record_problems())
+
+
+def test_a_result_leaves_only_for_a_permitted_use_and_says_so(site, results):
+    source, contours, dose = results
+    rule(site, source, "accepted", permitted_uses=["contouring"])
+    assert [one.kind for one in list_waiting(site.reviewer)] == ["propagation"]
+    with pytest.raises(InputError, match="not permitted for dose"):
+        accepted_dicom_files(source, "dose")
+    with pytest.raises(PermissionDenied, match="not permitted for dose"):
+        download_dicom(user=site.uploader, result=source, use="dose")
+    assert "-unaccepted-" in download_dicom(user=site.reviewer, result=source, use="dose", reason="A trial").filename
+    assert downloaded(site.uploader, source)[0].SeriesDescription.startswith("FOR CONTOURING ONLY")
+    assert (
+        "accepted-for-contouring"
+        in download_file(user=site.uploader, result=source, name=source.plain_files[0]).filename
+    )
+    with pytest.raises(InputError, match="not permitted for dose"):
+        rule(site, dose, "accepted")
+    rule(site, contours, "accepted")
+    assert accepted_dicom_files(contours)
+    rule(site, source, "accepted", level=3)
+    for result, why in ((source, "visual comparison only"), (contours, "is not accepted for this")):
+        with pytest.raises(InputError, match=why):
+            accepted_dicom_files(result)
+    assert list(integrity.record_problems()) == []
+
+
+def test_only_accepted_structures_leave_and_they_leave_unchanged(site, results, program):
+    source, contours, _ = results
+    rule(site, source, "accepted")
+    for chosen, why in (([], "at least one"), (["Liver"], "not one of")):
+        with pytest.raises(InputError, match=why):
+            rule(site, contours, "accepted", accepted_parts=chosen)
+    rule(site, contours, "accepted", accepted_parts=["Core"])
+    paths = accepted_dicom_files(contours)
+    assert [dciodvfy_errors(program, path) for path in paths] == [[], []]
+    whole, part = (highdicom.seg.segread(path) for path in (contours.folder / "segmentation.dcm", paths[0]))
+    assert [(one.SegmentNumber, one.SegmentLabel) for one in part.SegmentSequence] == [(1, "Core")]
+    slices = [uids[2] for uids in whole.get_source_image_uids()]
+    masks = [one.get_pixels_by_source_instance(slices, assert_missing_frames_are_empty=True) for one in (whole, part)]
+    assert masks[1].any()
+    np.testing.assert_array_equal(masks[1], masks[0][..., 1:])
+    whole, part = map(pydicom.dcmread, (contours.folder / "structures.dcm", paths[1]))
+    for keyword in ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence"):
+        assert list(part[keyword]) == list(whole[keyword])[1:]
+
+
+def test_a_withdrawal_flags_what_was_derived_and_lists_every_copy(site, results):
+    source, contours, _ = results
+    for result in (source, contours):
+        rule(site, result, "accepted")
+    downloaded(site.uploader, contours)
+    download_file(user=site.admin, result=source, name=source.plain_files[0]).file_to_stream.close()
+    rule(site, source, "withdrawn")
+    assert [one.state for one in list_derivations(site.auditor)] == ["unaccepted"] * 2
+    assert not list_waiting(site.reviewer)
+    assert [(copy.kind, copy.what, copy.user, copy.left_as) for copy in list_copies(site.auditor, source)] == [
+        ("registration", source.plain_files[0], "admin", "accepted"),
+        ("propagation", "DICOM", "uploader", "accepted"),
+    ]
+    assert [notice.kind for notice in site.admin.notices.filter(job=source.job)] == ["withdrawn"]
+    assert site.uploader.notices.filter(job=contours.job, kind="unaccepted").exists()
+    for result in (source, contours):
+        with pytest.raises(InputError, match="Only an accepted result"):
+            accepted_dicom_files(result)
 
 
 def test_an_exported_dose_that_comes_back_is_not_taken_for_its_plans_own(site, tmp_path):

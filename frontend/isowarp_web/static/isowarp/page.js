@@ -2,6 +2,8 @@
 
 import { find } from "./dom.js";
 
+/** @typedef {{xhr: XMLHttpRequest, requestConfig: {verb: string, headers: Record<string, string>}}} Exchange */
+
 const offline = find(document, "#offline", HTMLElement);
 let pressing = false;
 /** @type {string | null | undefined} */
@@ -12,9 +14,7 @@ for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu"])
 }
 
 document.addEventListener("htmx:beforeSwap", (event) => {
-  const { xhr, requestConfig } = /** @type {CustomEvent<{xhr: XMLHttpRequest, requestConfig: {verb: string}}>} */ (
-    event
-  ).detail;
+  const { xhr, requestConfig } = /** @type {CustomEvent<Exchange>} */ (event).detail;
   offline.hidden = xhr.status < 400;
   focusedLink = document.activeElement?.getAttribute("href");
   if (new URL(xhr.responseURL).pathname === offline.dataset.signInUrl) {
@@ -22,7 +22,8 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     location.reload();
   }
   // A button that is replaced between press and release gets no click. The next refresh makes up for this one.
-  if (pressing && requestConfig.verb === "get") event.preventDefault();
+  const isRefresh = requestConfig.verb === "get" || "X-Background" in requestConfig.headers;
+  if (pressing && isRefresh) event.preventDefault();
 });
 
 // htmx itself gives the focus back only to elements with an ID.
@@ -51,6 +52,15 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+});
+
+// A link with `data-key` is followed on that key, unless the key is being typed or would choose from a menu.
+document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey, repeat }) => {
+  if (ctrlKey || metaKey || altKey || repeat || !key || document.querySelector("dialog[open]")) return;
+  if (target instanceof Element && target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=range])")) return;
+  const link = [...document.links].find(({ dataset }) => dataset.key === key.toLowerCase());
+  const unsent = [...document.querySelectorAll("textarea")].some(({ value }) => value.trim());
+  if (link && (!unsent || confirm("Leave without saving what you have written?"))) link.click();
 });
 
 document.addEventListener("htmx:sendError", () => (offline.hidden = false));

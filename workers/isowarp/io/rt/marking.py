@@ -7,6 +7,7 @@ from pydicom.dataset import Dataset
 
 from isowarp.io.dicom import save_dataset, short_text
 from isowarp.io.rt.objects import UNREVIEWED, Review, opened
+from isowarp.io.rt.selecting import Selection
 
 _CONTENT_LABELS = {"REG": "REGISTRATION", "SEG": "SEGMENTATION"}
 
@@ -26,12 +27,27 @@ def save_marked(dataset: Dataset, path: str | Path, review: Review, description:
     save_dataset(dataset, Path(path))
 
 
-def reissue(source: str | Path, path: str | Path, review: Review, *, key: str) -> None:
-    """Copy one of our own unreviewed objects under another review state. Its new UIDs depend only on `key`."""
+def reissue(
+    source: str | Path,
+    path: str | Path,
+    review: Review,
+    *,
+    key: str,
+    only_for: str = "",
+    structures: Selection | None = None,
+) -> None:
+    """Copy one of our own unreviewed objects under another review state. Its new UIDs depend only on `key`.
+
+    `only_for` is a limit on its use, which goes before its description. If `structures` leaves an RTSTRUCT or a SEG
+    empty, nothing is written.
+    """
     with opened(source, "REG", "RTSTRUCT", "SEG", "RTDOSE") as dataset:
+        if structures and not structures.apply(dataset):
+            return
         for keyword in ("SeriesInstanceUID", "SOPInstanceUID"):
             setattr(dataset, keyword, f"2.25.{uuid5(NAMESPACE_OID, f'isowarp/{keyword}/{key}').int}")
-        save_marked(dataset, path, review, dataset.SeriesDescription.removeprefix(UNREVIEWED.marked("")).strip())
+        description = dataset.SeriesDescription.removeprefix(UNREVIEWED.marked("")).strip()
+        save_marked(dataset, path, review, f"FOR {only_for.upper()} ONLY {description}" if only_for else description)
 
 
 def _approve(dataset: Dataset, review: Review) -> None:
