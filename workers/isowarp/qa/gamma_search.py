@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import NDArray
 
 from isowarp.geometry import Image, Voxels
 from isowarp.kernels.device import compiled
@@ -20,7 +21,9 @@ CELL = 0.5
 """The space around a voxel is divided into cubes of this side, with a start in the middle of each."""
 DAMPING = (0.0, 0.5, 2.0, 0.0)
 """For each step of a descent. The later ones are short, so as to settle on the creases between voxels."""
+NARROWLY = 1.15
 CHUNK = 4096
+SIGNS = np.array(list(product((1, -1), repeat=3)), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +45,23 @@ class Search:
         for cubes in _shells(self.most):
             nearest = np.linalg.norm(cubes, axis=0)
             unsettled = np.flatnonzero(best > nearest.min())
-            if not unsettled.size:
-                break
             rows, which = np.nonzero(best[unsettled, None] > nearest)
-            rows = unsettled[rows]
-            tasks = np.vstack([points[:, rows], cubes[:, which] + CELL / 2])
-            tasks = np.pad(tasks, [(0, 0), (0, -len(rows) % CHUNK)], mode="edge")
-            found = [
-                _descend(self.volume, tasks[:, at : at + CHUNK], self.voxels_per_unit, self.steps)
-                for at in range(0, len(rows), CHUNK)
-            ]
-            np.fmin.at(best, rows, np.concatenate(found)[: len(rows)])
+            self._improve(best, points, unsettled[rows], cubes[:, which] + CELL / 2, mirrored=True)
+        # In a noisy image the most promising start can mislead, so a voxel that narrowly fails gets them all.
+        starts = np.hstack([signs[:, None] * (cubes + CELL / 2) for signs in SIGNS for cubes in _shells(1.0)])
+        rows, which = np.nonzero(np.outer((best > 1) & (best < NARROWLY), np.ones(starts.shape[1], bool)))
+        self._improve(best, points, rows, starts[:, which], mirrored=False)
         return best
+
+    def _improve(self, best: Voxels, points: Voxels, rows: NDArray[np.intp], starts: Voxels, *, mirrored: bool) -> None:
+        if not rows.size:
+            return
+        tasks = np.pad(np.vstack([points[:, rows], starts]), [(0, 0), (0, -len(rows) % CHUNK)], mode="edge")
+        found = [
+            _descend(self.volume, tasks[:, at : at + CHUNK], self.voxels_per_unit, self.steps, 8 if mirrored else 1)
+            for at in range(0, len(rows), CHUNK)
+        ]
+        np.fmin.at(best, rows, np.concatenate(found)[: len(rows)])
 
 
 @cache
@@ -111,8 +119,8 @@ def _probe(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, offset: Arr
 
 
 @compiled
-def _descend(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, steps: float) -> Array:
-    """The least index on a path from the most promising of a start and its seven mirror images."""
+def _descend(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, steps: float, images: int) -> Array:
+    """The least index on a path from the most promising of a start's first `images` mirror images."""
 
     def probe(offset: Array) -> _Probe:
         return _probe(volume, tasks, voxels_per_unit, offset)
@@ -120,8 +128,8 @@ def _descend(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, steps: fl
     def better(old: tuple[Array, Array], offset: Array, score: Array) -> tuple[Array, Array]:
         return jnp.where(score < old[1], offset, old[0]), jnp.fmin(score, old[1])
 
-    def try_start(best: tuple[Array, Array], signs: Array) -> tuple[tuple[Array, Array], None]:
-        return better(best, *probe(signs[:, None] * tasks[5:]).advanced(0.25)), None
+    def try_start(image: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+        return better(best, *probe(jnp.asarray(SIGNS)[image][:, None] * tasks[5:]).advanced(0.25))
 
     def step(
         state: tuple[Array, tuple[Array, Array]], damping: Array
@@ -131,13 +139,14 @@ def _descend(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, steps: fl
         return (here.advanced(damping)[0], best), None
 
     nothing = jnp.zeros_like(tasks[:3]), jnp.full_like(tasks[0], jnp.inf)
-    (start, _), _ = lax.scan(try_start, nothing, np.array(list(product((-1, 1), repeat=3)), np.float32))
+    start, _ = lax.fori_loop(0, images, try_start, nothing)
     (_, (offset, _)), _ = lax.scan(step, (start, nothing), np.array(DAMPING, np.float32))
 
     # The best place lies between two of the distances that count.
     distance = jnp.maximum(jnp.sqrt(_dot(offset, offset)), 1e-9)
-    radii = (jnp.floor(distance * steps) + np.array([[0], [1]], np.float32)) / steps
-    inner, outer = lax.map(lambda radius: probe(offset * (radius / distance)).residual, radii)
+    whole = jnp.floor(distance * steps)
+    radii = jnp.stack([0 * whole, whole, whole + 1]) / steps
+    own, inner, outer = lax.map(lambda radius: probe(offset * (radius / distance)).residual, radii)
     # Where the residual changes its sign between them, it nearly vanishes somewhere else at the outer distance.
     outer = jnp.where(inner * outer < 0, jnp.minimum(jnp.abs(outer), 0.5 / steps), outer)
-    return jnp.sqrt(jnp.fmin(radii[0] ** 2 + inner**2, radii[1] ** 2 + outer**2))
+    return jnp.sqrt(jnp.fmin(own**2, jnp.fmin(radii[1] ** 2 + inner**2, radii[2] ** 2 + outer**2)))

@@ -1,0 +1,117 @@
+"""`isowarp calibrate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from isowarp.errors import InputError
+from isowarp.settings.criteria import CRITERIA, SCREENING
+from isowarp.settings.study import (
+    CALIBRATION_FILE,
+    EXPERIMENTS,
+    MAP_LABELS,
+    REPORT_FILE,
+    Analysis,
+    Auroc,
+    StudyReport,
+    StudySettings,
+    calibration_from,
+)
+from isowarp_cli.progress import progress_bar
+
+SCANS = "One image for each patient, or one folder that holds images/ and labels/, or an earlier run's study.json."
+DEFAULTS = StudySettings()
+SHOWN = ("deformations-plain", "deformations-estimated", "filling-all")
+
+
+def _setting(name: str) -> Any:
+    described = next(option.help for option in StudySettings.options() if option.name == name)
+    return typer.Option(help=described, rich_help_panel="The study")
+
+
+def _point(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="The operating point")
+
+
+def command(
+    scans: Annotated[list[Path], typer.Argument(help=SCANS)],
+    out: Annotated[Path, typer.Option(help="The folder for study.json, cases.csv and calibration.json.")],
+    structures: Annotated[
+        list[Path] | None, typer.Option(help="An RTSTRUCT, a SEG or a label map. Give it once for each image.")
+    ] = None,
+    structure: Annotated[str | None, typer.Option(help="Its name, or #N for a label. By default, every label.")] = None,
+    deformations: Annotated[int, _setting("deformations")] = DEFAULTS.deformations,
+    estimates: Annotated[int, _setting("estimates")] = DEFAULTS.estimates,
+    pairs: Annotated[int, _setting("pairs")] = DEFAULTS.pairs,
+    cutoff_mm: Annotated[float, _setting("cutoff_mm")] = DEFAULTS.cutoff_mm,
+    displacement_mm: Annotated[float, _setting("displacement_mm")] = DEFAULTS.displacement_mm,
+    control_spacing_mm: Annotated[float, _setting("control_spacing_mm")] = DEFAULTS.control_spacing_mm,
+    seed: Annotated[int, _setting("seed")] = DEFAULTS.seed,
+    criterion: Annotated[str | None, _point(f"Write a calibration on one of {', '.join(SCREENING)}.")] = None,
+    sensitivity: Annotated[int, _point("The percentage of unacceptable cases to flag.")] = 90,
+    cases: Annotated[str | None, _point("The cases to take it from. By default the first that have it.")] = None,
+) -> None:
+    """Deform SCANS by known fields, and measure how well each criterion tells the error."""
+    from isowarp.io import calibrations
+
+    settings = StudySettings(deformations, estimates, pairs, cutoff_mm, displacement_mm, control_spacing_mm, seed)
+    if criterion and criterion not in SCREENING:
+        raise InputError(f"The criterion must be one of {', '.join(SCREENING)}.")
+    out.mkdir(parents=True, exist_ok=True)
+    if len(scans) == 1 and scans[0].suffix == ".json":
+        report = calibrations.read_report(scans[0])
+    else:
+        from isowarp.api.study import calibrate
+        from isowarp.api.study_scans import read_scans
+
+        with progress_bar() as show:
+            show(0, "Reading the scans")
+            study = calibrate(read_scans(scans, structures or (), structure), settings, progress=show)
+        (out / CALIBRATION_FILE).unlink(missing_ok=True)  # it came from another study
+        study.save(out)
+        report = study.report
+    _show(report, (cases,) if cases else SHOWN)
+    if not criterion:
+        typer.echo(f"To choose an operating point: isowarp calibrate {out / REPORT_FILE} --criterion NAME --out {out}")
+        return
+    calibration = calibration_from(report, criterion, sensitivity, cases)
+    calibrations.write_calibration(calibration, out / CALIBRATION_FILE)
+    point, chosen = calibration.operating_point, CRITERIA[criterion]
+    typer.echo(
+        f"{chosen.label} {'under' if chosen.higher_is_better else 'above'} {point.threshold:.3g} {chosen.unit}".strip()
+        + f" flags {point.sensitivity:.0%} of the cases with errors above {point.cutoff_mm:.2f} mm, and"
+        f" {1 - point.specificity:.0%} of the others. Written to {out / CALIBRATION_FILE}."
+    )
+
+
+def _show(report: StudyReport, keys: tuple[str, ...]) -> None:
+    console = Console(markup=False, highlight=False)
+    for analysis in report["analyses"]:
+        if analysis["key"] in keys:
+            console.print(_scores(analysis))
+    for scored in report["gamma"]:
+        tolerances = dict.fromkeys(f"{row['percent']}%/{row['distance_mm']}mm" for row in scored["rows"])
+        title = f"Gamma pass rate (%) of the error maps. {scored['condition']}: {scored['cases']} cases"
+        table = Table("Map", *tolerances, title=title, box=None, caption=" ", padding=(0, 0, 0, 1))
+        for name, label in MAP_LABELS.items():
+            table.add_row(label, *(f"{row['pass_percent']:.0f}" for row in scored["rows"] if row["criterion"] == name))
+        console.print(table)
+    console.print(f"All deformations were simulated. Sets of cases: {', '.join(a['key'] for a in report['analyses'])}.")
+
+
+def _scores(analysis: Analysis) -> Table:
+    def area(auroc: Auroc | None) -> str:
+        return f"{auroc['value']:.3f} ({auroc['low']:.2f}-{auroc['high']:.2f})" if auroc else "-"
+
+    title = (
+        f"{EXPERIMENTS[analysis['experiment']]}. {analysis['condition']}: "
+        f"{analysis['cases']} cases, cutoff {analysis['cutoff_mm']:.2f} mm"
+    )
+    table = Table("Criterion", "AUROC (95% interval)", "Correlation", "Error (mm)", title=title, box=None, caption=" ")
+    for score in analysis["scores"]:
+        figures = ("-" if value is None else f"{value:.2f}" for value in (score["correlation"], score["error_mm"]))
+        table.add_row(CRITERIA[score["criterion"]].label, area(score["auroc"]), *figures)
+    return table

@@ -1,0 +1,33 @@
+from tests.access.rules import ADMINS, ALL, ANYONE, MEMBERS, REQUESTERS, Rule, listing
+
+STUDY = "/calibration-studies/{calibration_study_id}"
+API_RULES = {
+    "GET /calibration-studies": listing(),
+    "POST /calibration-studies": Rule(ADMINS, {"department_id": "{department_id}", "scans": []}),
+    f"GET {STUDY}": Rule(ALL),
+    f"GET {STUDY}/files/{{study_file}}": Rule(REQUESTERS),
+    f"POST {STUDY}/calibrations": Rule(
+        ADMINS, {"cases": "deformations-plain", "criterion": "ssim", "sensitivity_percent": 90}
+    ),
+    "GET /calibrations": listing(),
+    "GET /calibrations/{calibration_id}/record": Rule(ALL),
+    "POST /calibrations/{calibration_id}/activate": Rule(ADMINS),
+    "POST /calibrations/{calibration_id}/deactivate": Rule(ADMINS),
+}
+PAGE_RULES = {
+    "calibrations": ("get", ANYONE),
+    "new_study": ("get", {"admin", "outsider"}),
+    "study": ("get", MEMBERS),
+    "download_study": ("get", REQUESTERS),
+    "choose_point": ("post", ADMINS),
+    "download_calibration": ("get", MEMBERS),
+    "activate_calibration": ("post", ADMINS),
+    "deactivate_calibration": ("post", ADMINS),
+}
+
+
+def rows(site, known):
+    from tests.support.studies import activated, stored_study
+
+    study = stored_study(site)
+    return {"calibration_study": study, "calibration": activated(site, study), "study_file": "study.json"}
