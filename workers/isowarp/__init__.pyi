@@ -1,6 +1,18 @@
+from .api.commissioning import commission as commission
 from .api.convert import convert as convert
 from .api.doses import accumulate as accumulate
 from .api.doses import read_dose as read_dose
+from .api.drr import drr as drr
+from .api.location import Location as Location
+from .api.location import locate as locate
+from .api.motion import BreathingModel as BreathingModel
+from .api.motion import TraceForecast as TraceForecast
+from .api.motion import Track as Track
+from .api.motion import forecast_trace as forecast_trace
+from .api.motion import model_breathing as model_breathing
+from .api.motion import track as track
+from .api.motion_models import load_motion_model as load_motion_model
+from .api.motion_models import train_motion as train_motion
 from .api.quality import Quality as Quality
 from .api.quality import judge as judge
 from .api.reading import read as read
@@ -8,6 +20,9 @@ from .api.registration import Registration as Registration
 from .api.registration import register as register
 from .api.structures import propagate as propagate
 from .api.structures import read_structures as read_structures
+from .api.study import Study as Study
+from .api.study import calibrate as calibrate
+from .api.xray_reading import read_xrays as read_xrays
 from .dose.accumulation import warp_dose as warp_dose
 from .dose.contributions import Contribution as Contribution
 from .dose.histogram import histogram as histogram
@@ -17,11 +32,22 @@ from .geometry import Grid as Grid
 from .geometry import Image as Image
 from .geometry import Landmarks as Landmarks
 from .geometry import LinearTransform as LinearTransform
+from .geometry.cine import Cine as Cine
+from .geometry.cine import Phases as Phases
+from .geometry.cine import Trace as Trace
+from .geometry.projection import Camera as Camera
+from .geometry.projection import Radiograph as Radiograph
 from .geometry.rasterising import to_image as to_image
+from .io.calibrations import read_calibration as read_calibration
+from .io.calibrations import write_calibration as write_calibration
 from .io.itk import write_image as write_image
 from .io.itk import write_transform as write_transform
 from .io.landmarks import read_landmarks as read_landmarks
+from .io.sequences import read_cine as read_cine
+from .io.sequences import read_phases as read_phases
+from .io.traces import read_trace as read_trace
 from .io.transforms import read_transform as read_transform
+from .motion.tracker import Tracker as Tracker
 from .qa.assessment import Assessment as Assessment
 from .qa.assessment import assess as assess
 from .qa.gamma import Gamma as Gamma
@@ -33,5 +59,6 @@ from .registration.transforms import map_points as map_points
 from .registration.transforms import resample as resample
 from .registration.warming import warm_up as warm_up
 from .settings.tolerances import Tolerances as Tolerances
+from .xray.model import prepare_ct as prepare_ct
 
 __version__: str
