@@ -41,7 +41,8 @@ def trend_charts(trends: Trends) -> list[Chart]:
         if all(value is None for trace in traces for value in trace["y"]):
             return None
         layout = {"height": HEIGHT, "barmode": "stack", "hovermode": "x unified", "showlegend": True, "legend": LEGEND}
-        y_axis |= {"title": {"text": unit}, "rangemode": "tozero"}
+        layout["bargap"] = max(0.2, 1 - len(trends.periods) / 8)
+        y_axis |= {"title": {"text": unit}, "rangemode": "tozero", "autorangeoptions": {"include": 1}}
         return {"data": traces, "layout": {**layout, "xaxis": _time_axis(trends), "yaxis": y_axis, "margin": {"b": 32}}}
 
     counts = [bars("accepted", "Accepted", BLUE), bars("rejected", "Rejected", ORANGE, "/")]
@@ -51,7 +52,7 @@ def trend_charts(trends: Trends) -> list[Chart]:
     return [
         Chart("Decisions", f"By {trends.step}", figure(counts, "Decisions", tickformat=",d", **_whole_steps(trends))),
         Chart("Acceptance and overrides", "An override accepts a failing result", figure(rates, "%", range=[-4, 104])),
-        Chart("Predicted error", "Of the results first decided then", figure(spread("error_mm"), "mm")),
+        Chart("Predicted error", "Of each result, at its first decision", figure(spread("error_mm"), "mm")),
         Chart("Turnaround", "From the result to its first decision", figure(spread("turnaround_h"), "Hours")),
     ]
 

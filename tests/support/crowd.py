@@ -101,7 +101,7 @@ class Crowd:
         scored = {"proposed_verdict": proposed, "predicted_error_mm": error_mm, "method": request.method["name"]}
         whose = {"job": request.job, "patient": request.patient, "kind": "registration", "settings": request.method}
         result = self._add(Result, at, status="succeeded", **whose, **signed, **scored)
-        if self.random.random() < 0.02:
+        if len(self.rows[Result]) % 50 == 1:
             return
         accepted = error_mm * self.random.lognormvariate(0, 0.4) < 3.2
         verdicts = ["accepted", "withdrawn"][: 1 + (self.random.random() < 0.02)] if accepted else ["rejected"]

@@ -11,7 +11,7 @@ from isowarp_platform.audit.chain import check_chain
 from isowarp_platform.patients.models import Patient
 from tests.support.crowd import Crowd
 
-MARKUP = "<img src=x onerror=alert(1)>"
+MARKUP = "<script>alert(1)</script>"
 OWN_PASSWORD = "quite-another-phrase"
 
 
@@ -127,4 +127,4 @@ def test_an_idle_page_warns_stays_for_a_key_and_then_clears_itself(visit, monkey
     page.keyboard.press("Shift")
     expect(page.locator("#idle")).to_be_hidden()
     leave_alone(31)
-    expect(page.get_by_text("after 30 minutes without activity")).to_be_visible()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -4,6 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from isowarp_platform.history.exporting import export_history
+from isowarp_platform.history.facts import facts_of
 from isowarp_platform.history.selectors import describe, list_decisions
 from isowarp_platform.history.trends import trends_of
 from isowarp_web import history_charts
@@ -18,11 +19,11 @@ def history(request: Request) -> HttpResponse | StreamingHttpResponse:
     decisions = form.apply(list_decisions, request.user)
     if "format" in request.POST and form.is_valid():
         return export_history(user=request.user, decisions=decisions, format=form.format)
-    paginator, context = Paginator(decisions, PAGE_SIZE), {}
-    if request.POST.get("page", "1") == "1":
-        trends = trends_of(decisions)
-        paginator.count = trends.decisions  # Counting them again would take a fifth of the page's time.
+    facts = facts_of(decisions)
+    page = Paginator(facts.ids, PAGE_SIZE).get_page(request.POST.get("page"))
+    context = {"form": form, "page": page, "entries": describe(page)}
+    if page.number == 1:
+        trends = trends_of(facts.columns)
         roc_chart = history_charts.roc_chart(trends.roc) if trends.roc else None
-        context = {"trends": trends, "charts": history_charts.trend_charts(trends), "roc_chart": roc_chart}
-    page = paginator.get_page(request.POST.get("page"))
-    return render(request, "isowarp/history.html", {"form": form, "page": page, "entries": describe(page), **context})
+        context |= {"trends": trends, "charts": history_charts.trend_charts(trends), "roc_chart": roc_chart}
+    return render(request, "isowarp/history.html", context)

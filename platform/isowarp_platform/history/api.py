@@ -11,6 +11,7 @@ from pydantic import StringConstraints
 from isowarp_platform.audit.api import DescribedPage
 from isowarp_platform.history import selectors
 from isowarp_platform.history.exporting import export_history
+from isowarp_platform.history.facts import facts_of
 from isowarp_platform.history.trends import Trends, trends_of
 from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.rest import Request
@@ -38,15 +39,15 @@ class HistoryFilters(Schema):
 
 @router.get("/history", response=list[selectors.Entry])
 @paginate(DescribedPage, describe=selectors.describe)
-def list_history(request: Request, filters: Query[HistoryFilters]) -> QuerySet[Decision]:
+def list_history(request: Request, filters: Query[HistoryFilters]) -> QuerySet[Decision, UUID]:
     """Every decision, newest first, with what the software had proposed."""
-    return filters.decisions(request)
+    return filters.decisions(request).values_list("id", flat=True)
 
 
 @router.get("/history/trends", response=Trends)
 def get_trends(request: Request, filters: Query[HistoryFilters]) -> Trends:
     """Totals, trends and the ROC of the predicted error against the standing decisions."""
-    return trends_of(filters.decisions(request))
+    return trends_of(facts_of(filters.decisions(request)).columns)
 
 
 @router.get("/history/export")

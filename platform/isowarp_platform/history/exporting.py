@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
@@ -16,11 +17,11 @@ COLUMNS = [field.name for field in fields(Entry)]
 
 
 def export_history(*, user: User, decisions: QuerySet[Decision], format: tables.Format) -> StreamingHttpResponse:
-    chosen = list(decisions)
+    chosen = list(decisions.values_list("id", flat=True))
     record_export(user=user, table="history", format=format, rows=len(chosen))
     return tables.download("isowarp-history", format, COLUMNS, _records(chosen))
 
 
-def _records(decisions: list[Decision]) -> Iterator[tables.Record]:
-    for start in range(0, len(decisions), tables.CHUNK_ROWS):
-        yield from map(vars, describe(decisions[start : start + tables.CHUNK_ROWS]))
+def _records(ids: list[UUID]) -> Iterator[tables.Record]:
+    for start in range(0, len(ids), tables.CHUNK_ROWS):
+        yield from map(vars, describe(ids[start : start + tables.CHUNK_ROWS]))

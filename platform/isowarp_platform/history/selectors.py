@@ -69,7 +69,7 @@ def list_decisions(
     since: date | None = None,
     until: date | None = None,
 ) -> QuerySet[Decision]:
-    """Newest first. A reviewer's include those that they countersigned. Give a page of it to `describe`."""
+    """Newest first. A reviewer's include those that they countersigned. Give a page of their IDs to `describe`."""
     require(user, Action.AUDIT)
     patients = list_patients(user, search=search).filter(department_id__in=department_ids(user, Action.AUDIT))
     patients = patients.filter(id=patient_id) if patient_id else patients
@@ -85,7 +85,7 @@ def list_decisions(
         decisions = decisions.exclude(override_reason="") if verdict == OVERRIDE else decisions.filter(verdict=verdict)
     if reviewer_id:
         decisions = decisions.filter(Q(reviewer_id=reviewer_id) | Q(countersignature__reviewer_id=reviewer_id))
-    return decisions.only("id").order_by("-created_at")
+    return decisions.order_by("-created_at")
 
 
 def list_methods() -> list[str]:
@@ -93,9 +93,9 @@ def list_methods() -> list[str]:
     return list(Result.objects.exclude(method="").order_by("method").values_list("method", flat=True).distinct())
 
 
-def describe(decisions: Iterable[Decision]) -> list[Entry]:
+def describe(ids: Iterable[UUID | str]) -> list[Entry]:
     """In one query. A decision that was erased meanwhile is left out."""
-    keys = [decision.id for decision in decisions]
+    keys = [UUID(str(key)) for key in ids]
     people = ("reviewer", "countersignature__reviewer", "result__job__requested_by")
     whole = Decision.objects.select_related(*people, "result__patient__department").annotate(superseded=SUPERSEDED)
     found = whole.defer("result__measurements", "result__details", "result__settings").in_bulk(keys)

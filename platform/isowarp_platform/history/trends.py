@@ -1,35 +1,23 @@
-"""The history in figures, from one query however many decisions it has."""
+"""The history in figures."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from django.db.models import Case, FloatField, Func, Q, QuerySet, When
 from django.utils import timezone
 from numpy.typing import NDArray
 
+from isowarp_platform.history.facts import Columns
 from isowarp_platform.history.roc import Roc, roc
-from isowarp_platform.history.selectors import SECONDS_IN_AN_HOUR, SUPERSEDED
+from isowarp_platform.history.selectors import SECONDS_IN_AN_HOUR
 from isowarp_platform.periods import moment
 from isowarp_platform.results.models import ProposedVerdict
-from isowarp_platform.reviews.models import Decision, Verdict
+from isowarp_platform.reviews.models import Verdict
 
 Step = Literal["day", "week", "month"]
-Facts = dict[str, NDArray[np.float64]]
 MOST_DAYS, MOST_WEEKS = 45, 53
-
-
-class Epoch(Func):
-    """A time in seconds. Parsing every row's date in Python would take longer than the query."""
-
-    template = "EXTRACT(EPOCH FROM %(expressions)s)::float"
-    output_field = FloatField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        template = "ROUND((julianday(%(expressions)s) - 2440587.5) * 86400, 3)"
-        return self.as_sql(compiler, connection, template=template, **context)
 
 
 @dataclass(frozen=True)
@@ -75,8 +63,7 @@ class Trends:
     roc: Roc | None
 
 
-def trends_of(decisions: QuerySet[Decision]) -> Trends:
-    facts = _facts(decisions)
+def trends_of(facts: Columns) -> Trends:
     step, starts = _periods(facts["at"])
     period = np.searchsorted([moment(start).timestamp() for start in starts], facts["at"], side="right") - 1
     stands, refused = facts["superseded"] == 0, facts["verdict"] != Verdict.values.index(Verdict.ACCEPTED)
@@ -98,26 +85,7 @@ def trends_of(decisions: QuerySet[Decision]) -> Trends:
     )
 
 
-def _facts(decisions: QuerySet[Decision]) -> Facts:
-    columns = {
-        "at": Epoch("created_at"),
-        "ready_at": Epoch("result__created_at"),
-        "number": "number",
-        "verdict": _code("verdict", Verdict.values),
-        "proposed": _code("result__proposed_verdict", ProposedVerdict.values),
-        "override": Case(When(~Q(override_reason=""), 1), default=0),
-        "superseded": Case(When(SUPERSEDED, 1), default=0),
-        "error_mm": "result__predicted_error_mm",
-    }
-    table = np.array(list(decisions.order_by().values_list(*columns.values())), float).reshape(-1, len(columns))
-    return dict(zip(columns, table.T.copy(), strict=True))
-
-
-def _code(field: str, values: list[str]) -> Case:
-    return Case(*(When(Q(**{field: value}), code) for code, value in enumerate(values)), default=-1)
-
-
-def _tally(facts: Facts) -> Tally:
+def _tally(facts: Columns) -> Tally:
     counts = {verdict: int((facts["verdict"] == code).sum()) for code, verdict in enumerate(Verdict.values)}
     accepted, rejected, overrides = counts[Verdict.ACCEPTED], counts[Verdict.REJECTED], int(facts["override"].sum())
     first = facts["number"] == 1

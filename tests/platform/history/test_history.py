@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from isowarp_platform import tables
 from isowarp_platform.audit.models import Event
+from isowarp_platform.history.facts import facts_of
 from isowarp_platform.history.roc import roc
 from isowarp_platform.history.selectors import describe, list_decisions
 from isowarp_platform.history.trends import trends_of
@@ -44,7 +45,7 @@ def history(site):
 
 def test_each_filter_narrows_the_history(site, history):
     def found(user=site.auditor, **filters):
-        return "".join(entry.patient[0] for entry in describe(list_decisions(user, **filters)))
+        return "".join(entry.patient[0] for entry in describe(facts_of(list_decisions(user, **filters)).ids))
 
     assert found() == found(reviewer_id=site.reviewer.id, department_id=site.department.id) == "GGBA"
     assert found(search="BETA") == found(method="beta") == found(verdict="rejected") == "B"
@@ -54,7 +55,7 @@ def test_each_filter_narrows_the_history(site, history):
 
 
 def test_trends_count_decisions_as_made_and_the_roc_those_that_stand(site, history):
-    trends = trends_of(list_decisions(site.auditor))
+    trends = trends_of(facts_of(list_decisions(site.auditor)).columns)
     total = trends.total
     assert (total.accepted, total.rejected, total.withdrawn, total.overrides) == (2, 1, 1, 1)
     assert (total.override_percent, total.median_error_mm, total.median_turnaround_h) == (50, 2, 4)
@@ -63,14 +64,14 @@ def test_trends_count_decisions_as_made_and_the_roc_those_that_stand(site, histo
     assert [(row.accepted, row.refused) for row in trends.agreement] == [(1, 0), (0, 1), (0, 1)]
     assert (trends.roc.accepted, trends.roc.refused, trends.roc.area) == (1, 2, 1)
     with timezone.override("Asia/Tokyo"):
-        assert trends_of(list_decisions(site.auditor)).periods[-1].start.day == 6
+        assert trends_of(facts_of(list_decisions(site.auditor)).columns).periods[-1].start.day == 6
 
 
 @pytest.mark.parametrize(("days", "step"), [(200, "week"), (2000, "month")])
 def test_longer_histories_have_longer_periods_that_lose_no_decision(site, days, step):
     Crowd(site).add_patients(20)
     decisions = list_decisions(site.auditor, since=timezone.localdate() - timedelta(days=days))
-    trends = trends_of(decisions)
+    trends = trends_of(facts_of(decisions).columns)
     assert trends.step == step
     assert {period.start.weekday() if step == "week" else period.start.day - 1 for period in trends.periods} == {0}
     assert sum(period.tally.accepted for period in trends.periods) == decisions.filter(verdict="accepted").count() > 0
@@ -112,3 +113,12 @@ def test_an_export_longer_than_a_chunk_has_every_row_once(site, history, client,
     assert len(client.get("/api/history/export?format=csv").getvalue().splitlines()) == 1 + 4
     exported = [record["sequence"] for record in json.loads(client.get("/api/audit/export").getvalue())]
     assert exported == [*Event.objects.filter(department=site.department).order_by("-pk").values_list("pk", flat=True)]
+
+
+def test_the_api_gives_the_same_and_an_unreadable_filter_matches_nothing(site, history, client):
+    client.force_login(site.auditor)
+    (override,) = client.get("/api/history?verdict=override").json()["items"]
+    assert (override["patient"], override["superseded"], override["turnaround_h"]) == ("Gamma", True, 12)
+    assert client.get("/api/history/trends?until=2025-03-03").json()["total"]["accepted_percent"] == 50
+    assert client.get("/api/history?verdict=fine").status_code == 422
+    assert client.post("/history/", {"since": "yesterday", "format": "csv"}).context["entries"] == []
