@@ -23,7 +23,7 @@ def chart(figure: Any, label: str, classes: str = "") -> dict[str, object]:
         embedded = json.loads(plotly.io.to_json(figure, validate=False))
         embedded.get("layout", {}).pop("template", None)  # the page's own colours take its place
     return {
-        "figure": embedded,
+        "figure": json.dumps(embedded) if embedded else "",
         "label": label,
         "classes": classes,
         "plotly_url": f"{reverse('plotly_script')}?version={version('plotly')}",

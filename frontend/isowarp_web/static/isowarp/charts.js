@@ -5,7 +5,7 @@
  * @typedef {{data: object[], layout?: Record<string, any>}} Figure
  */
 
-import { element, find } from "./dom.js";
+import { element } from "./dom.js";
 
 const COLOURS = ["#5ed6e6", "#f3c56b", "#6fd6a8", "#ff958a", "#b9a3ff", "#7fb0ff", "#f29bd4", "#c8d96f", "#9aa8ba"];
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"]] };
@@ -78,9 +78,9 @@ const waiting = new IntersectionObserver(
     for (const { target, isIntersecting } of entries) {
       if (!isIntersecting || !(target instanceof HTMLElement)) continue;
       waiting.unobserve(target);
-      const source = find(target, "script", HTMLScriptElement);
-      source.remove();
-      drawFigure(target, JSON.parse(source.text)).catch(() => {
+      const figure = JSON.parse(target.dataset.figure ?? "");
+      delete target.dataset.figure;
+      drawFigure(target, figure).catch(() => {
         target.textContent = "The chart could not be drawn. Reload the page to try again.";
       });
     }
@@ -89,7 +89,7 @@ const waiting = new IntersectionObserver(
 );
 
 function watch() {
-  for (const chart of document.querySelectorAll(".chart:has(> script)")) waiting.observe(chart);
+  for (const chart of document.querySelectorAll(".chart[data-figure]")) waiting.observe(chart);
 }
 
 watch();
