@@ -18,7 +18,11 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name.rstrip("_"))(import_module(f"{commands.__name__}.{module.name}").command)
+        name, command = module.name.rstrip("_"), import_module(f"{commands.__name__}.{module.name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

@@ -1,13 +1,8 @@
 """The web server and its workers, as one supervised group of processes."""
 
 import ipaddress
-import logging
-import os
 import socket
-import subprocess
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext
 from typing import Any
 
 from django.conf import settings
@@ -16,17 +11,12 @@ from waitress.server import create_server
 
 from isowarp.io.limits import MAX_FILE_BYTES
 from isowarp_cli.listening import cannot_listen, taking_in
-from isowarp_cli.platform_options import ISOWARP
+from isowarp_cli.supervising import supervising
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import User
-from isowarp_platform.jobs.broker import QUEUES
+from isowarp_platform.jobs.broker import STANDING
 from isowarp_platform.patients.services import CHUNK_BYTES
 from isowarp_platform.wsgi import application
-
-log = logging.getLogger(__name__)
-
-RESTART_DELAY_S = 1.0
-GRACE_S = 3.0
 
 
 def serve(host: str, port: int, *, workers: bool, dicom_address: tuple[str, int] | None = None) -> None:
@@ -48,7 +38,7 @@ def serve(host: str, port: int, *, workers: bool, dicom_address: tuple[str, int]
         max_request_body_size=MAX_FILE_BYTES + CHUNK_BYTES,
         **(behind_proxy if settings.BEHIND_HTTPS_PROXY else {}),
     )
-    with taking_in(dicom_address), _supervising(QUEUES if workers else ()):
+    with taking_in(dicom_address), supervising(STANDING) if workers else nullcontext():
         sign_in = reverse(settings.LOGIN_URL)
         if not ipaddress.ip_address(address).is_loopback and not settings.BEHIND_HTTPS_PROXY:
             print("Warning: other machines can reach this server without encryption; see docs/operations.md.")
@@ -64,32 +54,3 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise cannot_listen(host, port, error) from None
-
-
-@contextmanager
-def _supervising(queues: tuple[str, ...]) -> Iterator[None]:
-    stopping = threading.Event()
-    threads = [threading.Thread(target=_keep_worker, args=(queue, stopping)) for queue in queues]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        for thread in threads:
-            thread.join()
-
-
-def _keep_worker(queue: str, stopping: threading.Event) -> None:
-    """A worker that is killed here in mid-job loses nothing: the job starts again with the next worker."""
-    while not stopping.is_set():
-        worker = subprocess.Popen([*ISOWARP, "worker", "--queue", queue, "--parent-pid", str(os.getpid())])
-        while worker.poll() is None and not stopping.wait(0.2):
-            pass
-        worker.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            worker.wait(GRACE_S)
-        worker.kill()
-        worker.wait()
-        if not stopping.wait(RESTART_DELAY_S):
-            log.warning("The %s worker ended with status %s; starting another.", queue, worker.returncode)

@@ -14,7 +14,10 @@ from isowarp_platform.jobs.models import Job, JobKind
 # The transport hands its options to SQLAlchemy, which refuses this one, so it cannot be configured.
 Transport.polling_interval = 0.1
 
-QUEUES = ("staging", "compute")
+STANDING = ("staging", "compute")
+ON_DEMAND = {"training": 1, "stream": 4}
+"""Jobs that hold a worker for minutes or hours, and the most workers that one host starts for them."""
+QUEUES = (*STANDING, *ON_DEMAND)
 
 
 def task_name(kind: str) -> str:
@@ -23,6 +26,8 @@ def task_name(kind: str) -> str:
 
 def queue_name(kind: str) -> str:
     """Work that needs no JAX has a queue of its own, so that it never waits for a long computation."""
+    if kind in (JobKind.TRAINING, JobKind.STREAM):
+        return str(kind)
     return "staging" if kind in (JobKind.STAGING, JobKind.HISTOGRAMS, JobKind.SENDING) else "compute"
 
 

@@ -37,6 +37,32 @@ def read_image(path: str | Path, volume: int | str | None = None) -> Image:
     return Image(voxels[int(volume or 1) - 1, ..., 0], grid)
 
 
+def read_frames(path: Path) -> tuple[NDArray[np.float32], Grid, float, bool]:
+    """A 4D file's volumes, their grid, the step between them, and whether the file says that it is in seconds."""
+    voxels, grid, components = _read(path)
+    if components > 1:
+        raise InputError(f"The file holds {components} values for each voxel, so it is a field or a colour image.")
+    if _is_nifti(path):
+        return voxels[..., 0], grid, *nifti.time_step(path)
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    with _explained(_UNREADABLE):
+        reader.ReadImageInformation()
+    return voxels[..., 0], grid, (*reader.GetSpacing(), 0.0, 0.0)[3], False
+
+
+def write_frames(frames: NDArray[Any], grid: Grid, step_s: float, path: str | Path) -> None:
+    """Write volumes of the grid's shape, in their own type, as one 4D file."""
+    image = sitk.GetImageFromArray(frames, isVector=False)
+    origin, spacing, direction = _geometry(grid, 3)
+    axes = np.eye(4)
+    axes[:3, :3] = np.reshape(direction, (3, 3))
+    image.SetOrigin([*origin, 0])
+    image.SetSpacing([*spacing, step_s])
+    image.SetDirection(axes.ravel().tolist())
+    _write(image, Path(path))
+
+
 def write_image(image: Image, path: str | Path, *, labels: bool = False) -> None:
     """Write float32 voxels, or with `labels` the smallest integer type that holds them."""
     voxels: NDArray[Any] = image.voxels
@@ -136,6 +162,10 @@ def _explained(problem: str) -> Iterator[None]:
         raise InputError(f"The file cannot be used: {error.strerror}.") from error
 
 
+def _is_nifti(path: Path) -> bool:
+    return path.name.lower().endswith((".nii", ".nii.gz"))
+
+
 def _require_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"There is no file at {path}.")
@@ -147,7 +177,7 @@ def _read(path: Path) -> tuple[NDArray[np.float32], Grid, int]:
     not_finite, signs = np.empty(0, np.intp), None
     with TemporaryDirectory(prefix="isowarp-") as folder, _explained(_UNREADABLE):
         reader = sitk.ImageFileReader()
-        if path.name.lower().endswith((".nii", ".nii.gz")):
+        if _is_nifti(path):
             source, path = path, Path(folder, "image.nii")
             not_finite = nifti.unpack_checked(source, path)
             signs = nifti.unstack_one_slice_field(path)

@@ -5,6 +5,7 @@ import os
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from io import BufferedIOBase, BufferedReader
 from math import prod
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from isowarp.io import limits
 _HEADER_BYTES = 348
 _FLOAT_TYPES = {16: "f4", 64: "f8"}
 _SIGNS_BY_INTENT = {1006: (-1, -1, 1), 1007: (1, 1, 1)}  # a displacement in RAS; a plain vector, as ITK writes
+_SECONDS_BY_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _BLOCK_BYTES = 2**22
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x04\xff"
 _LAST_DEFLATE_BLOCK = b"\x03\x00"
@@ -28,7 +30,7 @@ def unpack_checked(source: Path, target: Path) -> NDArray[np.intp]:
     ITK reads those values as 0, and so too whatever a truncated file lacks.
     """
     with source.open("rb") as raw, target.open("wb") as plain:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        stream = _unzipped(raw)
         try:
             header = stream.read(_HEADER_BYTES)
             data_start, data_bytes, float_type = _layout(header)
@@ -48,6 +50,19 @@ def unpack_checked(source: Path, target: Path) -> NDArray[np.intp]:
         except (gzip.BadGzipFile, zlib.error) as error:
             raise InputError("The NIfTI file is damaged: its compressed data is corrupt.") from error
     return np.concatenate(not_finite)
+
+
+def time_step(path: Path) -> tuple[float, bool]:
+    """The step along the fourth axis, and whether it is known to be in seconds. ITK would give 1 for a missing one."""
+    with path.open("rb") as raw:
+        header = _unzipped(raw).read(_HEADER_BYTES)
+    (step,) = struct.unpack_from(f"{_byte_order(header)}f", header, 92)
+    seconds = _SECONDS_BY_UNIT.get(header[123] & 0x38)
+    return step * (seconds or 1), seconds is not None
+
+
+def _unzipped(raw: BufferedReader) -> BufferedIOBase:
+    return gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
 
 
 def _layout(header: bytes) -> tuple[int, int, str]:

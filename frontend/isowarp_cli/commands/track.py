@@ -1,0 +1,83 @@
+"""`isowarp track`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from isowarp.errors import InputError
+from isowarp.settings.motion import Tracking
+from isowarp_cli.motion_options import FrameMs, Series, show_measurements
+from isowarp_cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from isowarp.geometry.cine import Cine
+    from isowarp.motion.regions import Drawn
+
+HELP = {option.name: option.help for option in Tracking.options()}
+
+
+def command(
+    cine: Annotated[Path, typer.Argument(help="A DICOM cine (folder, zip or file), a 4D NIfTI, or a marker's CSV.")],
+    out: Annotated[Path, typer.Option(help="The folder for forecast.nii.gz, labels.nii.gz and result.json.")],
+    labels: Annotated[Path | None, typer.Option(help="A label map, RTSTRUCT or SEG on the reference frame.")] = None,
+    reference_frame: Annotated[int, typer.Option(help="The frame that the labels are drawn on, from 0.")] = 0,
+    horizon_ms: Annotated[float, typer.Option(help=HELP["horizon_ms"])] = Tracking.horizon_ms,
+    startup_s: Annotated[float, typer.Option(help=HELP["startup_s"])] = Tracking.startup_s,
+    components: Annotated[int, typer.Option(help=HELP["components"])] = Tracking.components,
+    online: Annotated[bool, typer.Option(help=HELP["online"])] = Tracking.online,
+    update_ms: Annotated[float, typer.Option(help=HELP["update_ms"])] = Tracking.update_ms,
+    every: Annotated[int, typer.Option(min=1, help="Use only every Nth frame, and fill in the others.")] = 1,
+    model: Annotated[Path | None, typer.Option(help="A folder from `isowarp train motion`. None is needed.")] = None,
+    series: Series = None,
+    frame_ms: FrameMs = None,
+) -> None:
+    """Follow the motion in a cine or a marker trace, and forecast it. The result is marked as unreviewed."""
+    import isowarp
+    from isowarp.io.traces import TRACE_SUFFIXES
+
+    settings = Tracking(horizon_ms, startup_s, components, online, update_ms)
+    out.mkdir(parents=True, exist_ok=True)
+    result: isowarp.Track | isowarp.TraceForecast
+    with progress_bar() as show:
+        show(0, "Reading")
+        if cine.suffix.lower() in TRACE_SUFFIXES:
+            if labels or model or reference_frame or every > 1 or series or frame_ms:
+                raise InputError("A marker trace has no frames, so it takes no labels, model or choice of frames.")
+            result = isowarp.forecast_trace(isowarp.read_trace(cine), settings=settings, progress=show)
+            notes = list(result.trace.notes)
+        else:
+            frames = isowarp.read_cine(cine, series, frame_ms=frame_ms)
+            result = isowarp.track(
+                frames,
+                _drawn(labels, frames, reference_frame) if labels else None,
+                reference_frame=reference_frame,
+                given=[(index - reference_frame) % every == 0 for index in range(len(frames))],
+                settings=settings,
+                model=isowarp.load_motion_model(model) if model else None,
+                progress=show,
+            )
+            lost = [str(index) for index, status in enumerate(result.statuses) if status == "unexplained"]
+            listed = ", ".join(lost[:20]) + ", …" * (len(lost) > 20)
+            notes = [f"These frames were not explained, so their motion is only an estimate: {listed}."] * bool(lost)
+        show(1, "Saving")
+        result.save(out)
+    show_measurements(result.measurements, notes)
+    typer.echo(f"Written to {out}, unreviewed.")
+
+
+def _drawn(path: Path, cine: "Cine", reference_frame: int) -> "Drawn":
+    """Of a label map with a volume for every frame, only the reference frame's is read."""
+    from isowarp.geometry import Image
+    from isowarp.io import itk, rt
+    from isowarp.io.reading import is_research_file
+    from isowarp.io.rt.objects import check_same_patient
+
+    if not is_research_file(path):
+        structures = rt.read_structures(path)
+        check_same_patient(structures.provenance, cine.provenance, "The structures are another patient's.")
+        return structures
+    volumes, grid, *_ = itk.read_frames(path)
+    if len(volumes) not in (1, len(cine)):
+        raise InputError(f"The label map has {len(volumes)} volumes; give one, or one for each of {len(cine)} frames.")
+    return Image(volumes[reference_frame % len(volumes)], grid)
