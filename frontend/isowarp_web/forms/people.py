@@ -49,7 +49,7 @@ class UserForm(forms.Form):
         super().__init__(data, initial={name: getattr(member, name) for name in self.base_fields} if member else {})
         offered = {"username": not member, "full_name": details, "sso_name": details and settings.OIDC}
         self.fields = {name: field for name, field in self.fields.items() if offered[name]}
-        if "sso_name" in self.fields:
+        if details and settings.OIDC:
             self.fields["sso_name"].help_text = f"Their {settings.OIDC.claim} there. Empty for a password only."
         self.details = [self[name] for name in self.fields]
         self.departments = {f"roles-{department.id}": department for department in departments}

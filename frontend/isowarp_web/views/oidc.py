@@ -70,7 +70,7 @@ def _enter(request: HttpRequest, answers: dict[str, dict[str, Any]], target: str
     token, profile = answers.get("id_token", {}), answers["userinfo"]
     if not token.get("sub") or token["sub"] != profile["sub"]:
         return _refuse(request, "sso_failed")
-    claims, claim = profile | token, settings.OIDC.claim
+    claims, claim = profile | token, settings.OIDC.claim if settings.OIDC else ""
     unverified = claim == "email" and claims.get("email_verified") is not True
     name = "" if unverified else str(claims.get(claim, ""))
     member = claim_account(subject=f"{token['iss']} {token['sub']}", sso_name=name)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from uuid import UUID
 
 from isowarp_platform.accounts.models import Erasure, Membership
 from isowarp_platform.audit.models import Event, EventKind
@@ -12,7 +13,7 @@ from isowarp_platform.patients.models import Patient
 def problems() -> Iterator[str]:
     changes = Event.objects.filter(kind=EventKind.ROLES_CHANGED).order_by("sequence")
     recorded = {(event.subject_id, event.department_id): set(event.details.get("after", [])) for event in changes}
-    held: dict[tuple[object, object], set[str]] = defaultdict(set)
+    held: dict[tuple[UUID | None, UUID | None], set[str]] = defaultdict(set)
     for one in Membership.objects.all():
         held[one.user_id, one.department_id].add(one.role)
     for user_id in sorted({str(key[0]) for key in {*held, *recorded} if held[key] != recorded.get(key, set())}):

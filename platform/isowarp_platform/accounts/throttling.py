@@ -23,7 +23,7 @@ def failure_limit(request: HttpRequest, credentials: object) -> int:
 def locked_usernames() -> set[str]:
     """Those that are locked out at some address."""
     counted = _recent().values("username", "ip_address").annotate(failures=Sum("failures_since_start"))
-    return {row["username"] for row in counted.filter(failures__gte=FAILURES_FOR_A_USERNAME)}
+    return {str(row["username"]) for row in counted.filter(failures__gte=FAILURES_FOR_A_USERNAME)}
 
 
 def _recent() -> QuerySet[AccessAttempt]:

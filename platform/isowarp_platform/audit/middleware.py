@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import cast
 
 from django.http import HttpRequest, HttpResponseBase
 
@@ -19,8 +20,7 @@ def recording_views(get_response: Handler) -> Handler:
         with noticing() as noticed:
             response = get_response(request)
         if response.status_code == 200 and (patients := noticed.unrecorded) and (route := request.resolver_match):
-            user = getattr(request, "auth", request.user)
-            assert isinstance(user, User)  # noqa: S101 (nothing shows a patient without a sign-in)
+            user = cast(User, getattr(request, "auth", request.user))
             if route.kwargs:
                 _record_visits(user, patients)
             else:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from django.db import connection
 from django.db.models import Case, F, FloatField, Func, Q, QuerySet, When
+from django.db.models.expressions import Combinable
 from numpy.typing import NDArray
 
 from isowarp_platform.history.selectors import SUPERSEDED
@@ -35,7 +36,7 @@ class Epoch(Func):
 
 
 def facts_of(decisions: QuerySet[Decision]) -> Facts:
-    wanted = {
+    wanted: dict[str, Combinable] = {
         "at": Epoch("created_at"),
         "ready_at": Epoch("result__created_at"),
         "number": F("number"),

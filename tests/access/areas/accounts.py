@@ -1,3 +1,4 @@
+from django.db import connection
 from django.http import HttpResponse
 
 from isowarp_platform.accounts.models import Role
@@ -19,7 +20,9 @@ def erase(client, path):
     """The walk's patient has an open conflict, which would stand in the way. The walk undoes all this."""
     UploadFile.objects.filter(outcome=Outcome.CONFLICT).update(outcome=Outcome.SET_ASIDE)
     Job.objects.filter(kind=JobKind.STAGING).update(state=JobState.SUCCEEDED)
-    return client.post(path, {"ground": "requested"}, content_type="application/json")
+    response = client.post(path, {"ground": "requested"}, content_type="application/json")
+    connection.check_constraints()  # No area's rows may be left pointing at what went.
+    return response
 
 
 def rows(site, known):
