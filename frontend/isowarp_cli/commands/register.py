@@ -1,24 +1,16 @@
 """`isowarp register`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from isowarp.errors import InputError
 from isowarp.measurement import Measurement
 from isowarp.settings import METHODS, Deformable
+from isowarp_cli.image_options import FORMATS, NAMES, PAIRS, VOLUME, under
 from isowarp_cli.method_options import chosen_method, with_method_options
 from isowarp_cli.progress import progress_bar
-
-FORMATS = "A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file."
-VOLUME = "Its number, series UID or part of its label, if there are several."
-PAIRS = "A table of pairs; or give the option twice, for the fixed and then the moving point list."
-NAMES = "NAME, or FIXED_NAME=MOVING_NAME. Repeatable."
-
-
-def _in(panel: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel)
 
 
 @with_method_options
@@ -27,19 +19,21 @@ def command(
     moving: Annotated[Path, typer.Argument(help="The image that is moved onto it.")],
     out: Annotated[Path, typer.Option(help="The folder for field.nii.gz, warped.nii.gz and result.json.")],
     method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = Deformable.name,
-    mask: Annotated[Path | None, _in("Guidance", "An image that is not zero in the fixed region that matters.")] = None,
-    region: Annotated[str | None, _in("Guidance", "A fixed structure to use as the mask.")] = None,
-    fixed_structures: Annotated[Path | None, _in("Guidance", "An RTSTRUCT, a SEG or a label map.")] = None,
-    moving_structures: Annotated[Path | None, _in("Guidance", "The same for the moving image.")] = None,
-    guide: Annotated[list[str] | None, _in("Guidance", f"A structure whose outlines should meet: {NAMES}")] = None,
-    landmarks: Annotated[list[Path] | None, _in("Guidance", f"Points that should meet. {PAIRS}")] = None,
-    check: Annotated[list[str] | None, _in("Scoring", f"A structure to report Dice for: {NAMES}")] = None,
-    check_landmarks: Annotated[list[Path] | None, _in("Scoring", f"Points to report the error at. {PAIRS}")] = None,
-    fixed_volume: Annotated[str | None, _in("Input", f"The fixed volume. {VOLUME}")] = None,
-    moving_volume: Annotated[str | None, _in("Input", f"The moving volume. {VOLUME}")] = None,
-    allow_gaps: Annotated[bool, _in("Input", "Accept a series with missing slices.", "--allow-gaps")] = False,
+    mask: Annotated[
+        Path | None, under("Guidance", "An image that is not zero in the fixed region that matters.")
+    ] = None,
+    region: Annotated[str | None, under("Guidance", "A fixed structure to use as the mask.")] = None,
+    fixed_structures: Annotated[Path | None, under("Guidance", "An RTSTRUCT, a SEG or a label map.")] = None,
+    moving_structures: Annotated[Path | None, under("Guidance", "The same for the moving image.")] = None,
+    guide: Annotated[list[str] | None, under("Guidance", f"A structure whose outlines should meet: {NAMES}")] = None,
+    landmarks: Annotated[list[Path] | None, under("Guidance", f"Points that should meet. {PAIRS}")] = None,
+    check: Annotated[list[str] | None, under("Scoring", f"A structure to report Dice for: {NAMES}")] = None,
+    check_landmarks: Annotated[list[Path] | None, under("Scoring", f"Points to report the error at. {PAIRS}")] = None,
+    fixed_volume: Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")] = None,
+    moving_volume: Annotated[str | None, under("Input", f"The moving volume. {VOLUME}")] = None,
+    allow_gaps: Annotated[bool, under("Input", "Accept a series with missing slices.", "--allow-gaps")] = False,
     different_patients: Annotated[
-        bool, _in("Input", "Allow two patients, for atlas or research work.", "--different-patients")
+        bool, under("Input", "Allow two patients, for atlas or research work.", "--different-patients")
     ] = False,
     **settings: object,
 ) -> None:

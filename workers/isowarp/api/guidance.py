@@ -8,7 +8,7 @@ from pathlib import Path
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Landmarks
 from isowarp.geometry.rasterising import to_image
-from isowarp.geometry.structures import StructureSet
+from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.io.landmarks import read_landmarks
 
 
@@ -21,8 +21,11 @@ class StructureFiles:
     fixed_path: Path | None
     moving_path: Path | None
 
+    def fixed_structure(self, name: str) -> Structure:
+        return self._fixed_set.find(name)
+
     def fixed_mask(self, name: str) -> Image:
-        return to_image(self._fixed_set.find(name), self.fixed.grid)
+        return to_image(self.fixed_structure(name), self.fixed.grid)
 
     def pairs(self, names: Iterable[str]) -> dict[str, tuple[Image, Image]]:
         """Fixed and moving masks for names written as NAME or FIXED_NAME=MOVING_NAME."""

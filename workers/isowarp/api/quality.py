@@ -1,6 +1,7 @@
 """Judging a registration, and saving the outcome."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
@@ -13,11 +14,14 @@ import numpy as np
 from isowarp.api.doses import write_curves
 from isowarp.dose.band import Band
 from isowarp.dose.histogram import Histogram
+from isowarp.errors import InputError
 from isowarp.io import itk
 from isowarp.qa import quality
+from isowarp.settings.tolerances import PROFILES, Tolerances
 
 P = ParamSpec("P")
 
+LARGEST_PROFILE_BYTES = 65_536
 _SOMETIMES_WRITTEN = ("dose-uncertainty.nii.gz", "histograms.csv")
 
 
@@ -47,6 +51,31 @@ class Quality(quality.Quality):
         figures = [asdict(item) for band in bands for item in band.measurements()]
         record = self.record() | {"review": "unreviewed", "dose_bands": figures}
         (folder / "qa.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def read_tolerances(profile: str | Path, error_mm: float | None = None) -> Tolerances:
+    """A built-in profile by its name, or a JSON file of limits. `error_mm` takes the place of its own."""
+    if str(profile) in PROFILES:
+        tolerances = PROFILES[str(profile)]
+    elif not Path(profile).is_file():
+        raise InputError(f"The profile is neither one of {', '.join(PROFILES)} nor a file.")
+    else:
+        with Path(profile).open("rb") as file:
+            content = file.read(LARGEST_PROFILE_BYTES)
+        try:
+            record = json.loads(content, object_pairs_hook=_without_repeats)
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError('The profile is not a small JSON object of limits, such as {"error_mm": 2.5}.')
+        tolerances = Tolerances.from_record(record)
+    return tolerances if error_mm is None else replace(tolerances, error_mm=error_mm)
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if repeated := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
+        raise InputError(f"The profile sets {repeated[0]} twice.")
+    return dict(pairs)
 
 
 def _named_curves(band: Band) -> Iterable[Histogram]:

@@ -20,9 +20,9 @@ MATCH_STEP = 0.15
 TRUSTED_MATCH = {"correlation": (0.3, 0.7), "mind": (0.15, 0.5)}
 """From what fitting noise reaches, to what leaves no doubt."""
 
-SPREAD_WEIGHT = 2.0
-BENDING_WEIGHT = 0.5
-BLIND_WEIGHT = 0.3
+SPREAD_WEIGHT = 1.7
+BENDING_WEIGHT = 1.0
+BLIND_WEIGHT = 0.6
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,8 +60,8 @@ class _Remembering(Problem):
 
     pairs: list[Pair] = field(default_factory=list)
 
-    def pyramid(self, scales_mm: Sequence[float]) -> list[Pair]:
-        self.pairs[:] = super().pyramid(scales_mm)
+    def pyramid(self, scales_mm: Sequence[float], *, tight: bool = False) -> list[Pair]:
+        self.pairs[:] = super().pyramid(scales_mm, tight=tight)
         return self.pairs
 
 

@@ -27,6 +27,10 @@ class Place:
     least_mm: float = 0.0
     """What the error surely exceeds."""
 
+    @property
+    def position_text(self) -> str:
+        return f"({', '.join(str(round(mm)) for mm in self.position_mm)})"
+
 
 def worst_places(maps: Estimate, region: Mask, smallest_mm: float) -> tuple[Place, ...]:
     """Peaks of the error above `smallest_mm` in the verified part of a region.

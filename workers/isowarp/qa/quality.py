@@ -117,6 +117,9 @@ def judge(
     check_pair(fixed, moving, different_patients=different_patients)
     if calibration:
         calibration.check_pair(fixed, moving)
+    owner = dose.image.provenance if dose else None
+    if owner and not any(owner.same_patient(i.provenance) if i.provenance else True for i in (fixed, moving)):
+        raise InputError("The dose belongs to another patient.")
     if opinions and not (opinions.fixed.matches(grid) and opinions.moving.matches(moving.grid)):
         raise InputError("The second opinions were made for another pair of images.")
     parts = {name: mask_on(drawn, grid, f"fixed structure {name}") for name, (drawn, _) in (structures or {}).items()}

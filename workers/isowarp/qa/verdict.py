@@ -81,10 +81,10 @@ def about_places(places: Sequence[Place], tolerances: Tolerances) -> Iterator[Fi
     """A mean hides a small place that is far off."""
     far_off = [p for p in places if p.least_mm > tolerances.local_mm and p.volume_cc >= SMALLEST_PLACE_CC]
     if far_off:
-        worst, position = far_off[0], ", ".join(f"{round(mm)}" for mm in far_off[0].position_mm)
+        worst = far_off[0]
         yield Finding(
             "review",
-            f"About {worst.volume_cc:.3g} cc around LPS ({position}) is off by up to {worst.error_mm:.1f} mm, "
+            f"About {worst.volume_cc:.3g} cc around LPS {worst.position_text} is off by up to {worst.error_mm:.1f} mm, "
             f"over the local limit of {tolerances.local_mm:g} mm.",
         )
 

@@ -1,0 +1,103 @@
+"""`isowarp qa`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from isowarp.errors import InputError
+from isowarp.settings.tolerances import PROFILES
+from isowarp_cli.image_options import FORMATS, NAMES, PAIRS, VOLUME, under
+from isowarp_cli.progress import progress_bar
+
+Role = Literal["fixed", "moving"]
+TRANSFORMS = "an ITK field, an ITK transform or a DICOM REG."
+
+
+def command(
+    fixed: Annotated[Path, typer.Argument(help=f"The image that stayed. {FORMATS}")],
+    moving: Annotated[Path, typer.Argument(help="The image that was moved onto it.")],
+    transform: Annotated[Path, typer.Option(help=f"From fixed to moving, by any system: {TRANSFORMS}")],
+    out: Annotated[Path, typer.Option(help="The folder for error.nii.gz, error-bound.nii.gz and qa.json.")],
+    mask: Annotated[Path | None, under("Verdict", "An image that is not zero in the fixed region to judge.")] = None,
+    region: Annotated[str | None, under("Verdict", "A fixed structure to use as the mask.")] = None,
+    tolerance_mm: Annotated[
+        float | None, under("Verdict", "The largest mean error, in place of the profile's.")
+    ] = None,
+    profile: Annotated[
+        str, under("Verdict", f"The tolerances: one of {', '.join(PROFILES)}, or a JSON file of limits.")
+    ] = "standard",
+    calibration: Annotated[Path | None, under("Verdict", "A calibration.json from `isowarp calibrate`.")] = None,
+    fixed_structures: Annotated[Path | None, under("Evidence", "An RTSTRUCT, a SEG or a label map.")] = None,
+    moving_structures: Annotated[Path | None, under("Evidence", "The same for the moving image.")] = None,
+    check: Annotated[list[str] | None, under("Evidence", f"A structure whose outlines should meet: {NAMES}")] = None,
+    structure: Annotated[
+        list[str] | None, under("Evidence", "A fixed structure to report the error and the dose in. Repeatable.")
+    ] = None,
+    check_landmarks: Annotated[list[Path] | None, under("Evidence", f"Points that should meet. {PAIRS}")] = None,
+    inverse: Annotated[Path | None, under("Evidence", f"A registration from moving to fixed: {TRANSFORMS}")] = None,
+    dose: Annotated[Path | None, under("Dose", "An RTDOSE, or an image in Gy.")] = None,
+    dose_on: Annotated[
+        Role | None, under("Dose", "The image it belongs to: the moving one, unless its frame of reference says not.")
+    ] = None,
+    reg_source: Annotated[Role | None, under("Input", "The image that the REG moves, if it does not say.")] = None,
+    fixed_volume: Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")] = None,
+    moving_volume: Annotated[str | None, under("Input", f"The moving volume. {VOLUME}")] = None,
+    allow_gaps: Annotated[bool, under("Input", "Accept a series with missing slices.", "--allow-gaps")] = False,
+    different_patients: Annotated[
+        bool, under("Input", "Allow two patients, for atlas or research work.", "--different-patients")
+    ] = False,
+) -> None:
+    """Estimate a registration's error in mm at every voxel, and propose pass, review or fail. Each exits with 0."""
+    import isowarp
+    from isowarp.api.guidance import StructureFiles, landmarks_from
+    from isowarp.api.quality import read_tolerances
+    from isowarp.io.calibrations import read_calibration
+
+    if mask and region:
+        raise InputError("Give either --mask or --region, not both.")
+    tolerances = read_tolerances(profile, tolerance_mm)
+    calibrated = read_calibration(calibration) if calibration else None
+    out.mkdir(parents=True, exist_ok=True)
+    with progress_bar() as show:
+        show(0, "Reading the images")
+        ours = isowarp.read(fixed, fixed_volume, allow_gaps=allow_gaps)
+        theirs = isowarp.read(moving, moving_volume, allow_gaps=allow_gaps)
+        drawn = StructureFiles(ours, theirs, fixed_structures, moving_structures)
+        quality = isowarp.judge(
+            ours,
+            theirs,
+            isowarp.read_transform(transform, ours, theirs, source=reg_source),
+            isowarp.read(mask) if mask else drawn.fixed_mask(region) if region else None,
+            tolerances=tolerances,
+            calibration=calibrated,
+            structures={
+                **{name: (drawn.fixed_mask(name), None) for name in structure or ()},
+                **drawn.pairs(check or ()),
+            },
+            landmarks=landmarks_from(check_landmarks or ()),
+            inverse=isowarp.read_transform(inverse, theirs, ours) if inverse else None,
+            dose=isowarp.read_dose(dose) if dose else None,
+            dose_on=dose_on,
+            different_patients=different_patients,
+            progress=lambda fraction, message: show(0.1 + 0.75 * fraction, message),
+        )
+        show(0.85, "Saving")
+        named = [*([region] if region else ()), *(structure or ()), *(name.partition("=")[0] for name in check or ())]
+        outlines = dict.fromkeys(map(drawn.fixed_structure, named if dose else ()))
+        bands = [quality.band(outline) for outline in outlines]
+        quality.save(out, bands)
+
+    typer.echo(f"Proposed verdict: {quality.verdict}")
+    for reason in quality.reasons:
+        typer.echo(f"  {reason}")
+    for number, place in enumerate(quality.worst_places[:5], start=1):
+        typer.echo(
+            f"Place {number}, at LPS {place.position_text}: {place.error_mm:.1f} mm "
+            f"({place.least_mm:.1f} to {place.bound_mm:.1f}) in {place.volume_cc:.1f} cc"
+        )
+    for band in bands:
+        means = [curve.mean_gy for curve in (band.nominal, band.low, band.high)]
+        figures = "unknown" if None in means else "{:.2f} Gy ({:.2f} to {:.2f})".format(*means)
+        typer.echo(f"Mean dose, {band.nominal.name}: {figures}")
+    typer.echo(f"Written to {out}, unreviewed.")
