@@ -9,7 +9,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from isowarp.errors import InputError
-from isowarp.geometry import Image
+from isowarp.geometry import Image, Provenance
 from isowarp.geometry.provenance import comparable_name
 from isowarp.io import dicom
 from isowarp_platform import storage, viewing
@@ -40,7 +40,7 @@ def ungrouped_series(upload: Upload) -> QuerySet[Series]:
 def regroup(attempt: Attempt, upload: Upload, series: Series) -> None:
     """Bring the series' volumes up to date. One whose files are unchanged stays; any other is superseded."""
     headers = _headers(upload.department_id, series.instances.filter(replaced=False))
-    contents = dicom.find_volumes(headers)
+    contents = dicom.find_volumes(header for header in headers if not header.is_xray)
     reasons = {item.path.name: item.reason for item in contents.set_aside}
     current = set(series.volumes.exclude(state=VolumeState.SUPERSEDED).values_list("sha256", flat=True))
     kept, new = [], []
@@ -85,15 +85,15 @@ def load_pair(fixed: Volume, moving: Volume) -> tuple[Image, Image]:
     """Two volumes of one patient. A person may have joined two spellings of their name, which the library refuses."""
     first, second = load_image(fixed), load_image(moving)
     if fixed.patient_id == moving.patient_id and first.provenance and second.provenance:
-        ours = first.provenance
-        source = replace(
-            second.provenance,
-            patient_name=ours.patient_name,
-            birth_date=ours.birth_date,
-            patient_id_issuer=ours.patient_id_issuer,
-        )
-        second = replace(second, provenance=source)
+        second = replace(second, provenance=named_as(first.provenance, second.provenance))
     return first, second
+
+
+def named_as(ours: Provenance, source: Provenance) -> Provenance:
+    """`source` under the spelling of `ours`, for two objects that staging gave to one patient."""
+    return replace(
+        source, patient_name=ours.patient_name, birth_date=ours.birth_date, patient_id_issuer=ours.patient_id_issuer
+    )
 
 
 def _headers(department_id: UUID, instances: QuerySet[Instance]) -> list[dicom.Header]:

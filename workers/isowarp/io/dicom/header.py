@@ -13,10 +13,11 @@ from isowarp.errors import InputError
 from isowarp.geometry.provenance import Provenance
 from isowarp.io.dicom.files import is_image_class, open_dataset, sop_class_of
 from isowarp.io.dicom.frames import Frame, read_frames
-from isowarp.io.dicom.values import integer, items, text
+from isowarp.io.dicom.values import integer, items, number, text
 
 Kind = Literal["image", "structures", "segmentation", "dose", "plan", "registration", "other"]
 
+XRAY_MODALITIES = ("RTIMAGE", "XA", "RF", "DX", "CR")
 PATIENT_AND_STUDY_KEYWORDS = {
     "patient_id": "PatientID",
     "patient_name": "PatientName",
@@ -84,6 +85,12 @@ class Header:
     photometric: str = ""
     frames: tuple[Frame, ...] = ()
     """Empty unless the file is an image that places every frame in the patient."""
+    view: str = ""
+    """For an X-ray, words that tell it from the others of its series: its direction and its time."""
+
+    @property
+    def is_xray(self) -> bool:
+        return self.kind == "image" and self.modality in XRAY_MODALITIES
 
     def at(self, path: str | Path) -> "Header":
         return replace(self, path=Path(path))
@@ -148,10 +155,21 @@ def _summarise(path: Path, dataset: Dataset) -> Header:
     )
     if header.kind != "image":
         return header
+    if header.is_xray:
+        return replace(header, view=_view(dataset))
     frames = read_frames(dataset)
     if (phase := _phase_in_text(dataset)) is not None:
         frames = tuple(replace(f, phase_percent=phase) if f.phase_percent is None else f for f in frames)
     return replace(header, frames=frames)
+
+
+def _view(dataset: Dataset) -> str:
+    angles = {"gantry": "GantryAngle", "LAO": "PositionerPrimaryAngle", "cranial": "PositionerSecondaryAngle"}
+    turned = [f"{name} {round(value)}°" for name, key in angles.items() if (value := number(dataset, key)) is not None]
+    clock = re.match(r"(\d\d):?(\d\d)", text(dataset, "AcquisitionTime") or text(dataset, "ContentTime"))
+    named = text(dataset, "RTImageLabel") or text(dataset, "ViewPosition")
+    planned = "planned DRR" if "DRR" in text(dataset, "ImageType").upper() else ""
+    return ", ".join(filter(None, [named[:64], *turned, planned, f"{clock[1]}:{clock[2]}" if clock else ""]))
 
 
 def _is_cone_beam(dataset: Dataset) -> bool:

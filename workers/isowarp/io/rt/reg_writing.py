@@ -1,5 +1,7 @@
 """Writing REG, in the layout that ARIA writes: an identity item for the fixed image, then the moving image's."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,9 @@ from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import DisplacementField, Grid, LinearTransform, Matrix, Provenance, Transform
-from isowarp.io.dicom import decimal_strings
+from isowarp.geometry.poses import about
+from isowarp.geometry.projection import Radiograph
+from isowarp.io.dicom import decimal_strings, new_uid
 from isowarp.io.rt.marking import save_marked
 from isowarp.io.rt.objects import (
     UNREVIEWED,
@@ -52,10 +56,7 @@ def write_registration(
     check_same_patient(target, source, "A registration of two different patients is never exported as a REG.")
     linear = isinstance(transform, LinearTransform)
     sop_class = uid.SpatialRegistrationStorage if linear else uid.DeformableSpatialRegistrationStorage
-    dataset = new_object(sop_class, "REG", target)
-    dataset.ContentDate, dataset.ContentTime = dataset.SeriesDate, dataset.SeriesTime
-    dataset.ContentCreatorName, dataset.Laterality, dataset.DeviceSerialNumber = "", "", "0"
-    _refer_to_series(dataset, target, source)
+    dataset = _new_registration(sop_class, target, [source])
     notes: tuple[str, ...] = ()
     if isinstance(transform, LinearTransform):
         moving_to_fixed = np.asarray(np.linalg.inv(transform.fixed_to_moving), dtype=np.float64)
@@ -71,11 +72,57 @@ def write_registration(
     return notes
 
 
-def _refer_to_series(dataset: Dataset, target: Provenance, source: Provenance) -> None:
+def write_xray_registration(
+    ct_to_xray: Matrix, ct: Series, xrays: Sequence[Radiograph], path: str | Path, *, review: Review = UNREVIEWED
+) -> tuple[str, ...]:
+    """Write a Spatial Registration in the CT's frame of reference, with an item for each frame of the X-rays.
+
+    `ct_to_xray` ends in the space of the X-rays' cameras. An RT Image's own frame differs from that by where it puts the
+    isocentre. Returns what the user should be told.
+    """
+    target = identity_of(ct, "A REG")
+    sources = [xray.provenance for xray in xrays if xray.provenance and xray.provenance.slices]
+    if len(sources) < len(xrays):
+        raise InputError("A REG can only be written for X-rays that came from DICOM.")
+    groups: dict[tuple[str, tuple[float, ...]], list[Provenance]] = {}
+    unplaced = new_uid()
+    for xray, source in zip(xrays, sources, strict=True):
+        check_same_patient(target, source, "A registration of two different patients is never exported as a REG.")
+        frame, offset = unplaced, np.zeros(3)
+        if xray.setup and source.frame_of_reference == target.frame_of_reference:
+            frame = source.frame_of_reference
+        elif xray.setup and xray.own_isocentre_mm and source.frame_of_reference:
+            frame, offset = source.frame_of_reference, np.subtract(xray.setup.isocentre_mm, xray.own_isocentre_mm)
+        groups.setdefault((frame, tuple(offset.round(2))), []).append(source)
+    if len({frame for frame, _ in groups}) < len(groups):
+        raise InputError("The X-rays share a frame of reference, but put the isocentre at different places in it.")
+    dataset = _new_registration(uid.SpatialRegistrationStorage, target, sources)
+    dataset.RegistrationSequence = [_rigid_item(target, np.eye(4))]
+    for (frame, shift), members in groups.items():
+        images = tuple(part for member in members for part in member.slices)
+        to_registered = np.asarray(np.linalg.inv(ct_to_xray) @ about(np.zeros(3), np.eye(3), shift), np.float64)
+        listed = replace(members[0], frame_of_reference=frame, slices=images)
+        dataset.RegistrationSequence.append(_rigid_item(listed, to_registered))
+    save_marked(dataset, path, review, "Isowarp X-ray alignment")
+    if any(frame == unplaced for frame, _ in groups):
+        return ("The X-rays define no patient coordinates, so the REG gives them a new frame: the CT's, as set up.",)
+    return ()
+
+
+def _new_registration(sop_class: str, target: Provenance, sources: Sequence[Provenance]) -> Dataset:
+    dataset = new_object(sop_class, "REG", target)
+    dataset.ContentDate, dataset.ContentTime = dataset.SeriesDate, dataset.SeriesTime
+    dataset.ContentCreatorName, dataset.Laterality, dataset.DeviceSerialNumber = "", "", "0"
+    _refer_to_series(dataset, target, sources)
+    return dataset
+
+
+def _refer_to_series(dataset: Dataset, target: Provenance, sources: Sequence[Provenance]) -> None:
     studies: dict[str, dict[str, dict[str, str]]] = {}
-    for image in (target, source):
+    for image in (target, *sources):
         instances = studies.setdefault(image.study_uid, {}).setdefault(image.series_uid, {})
         instances |= {part.sop_instance_uid: part.sop_class_uid for part in image.slices}
+    others = []
     for study_uid, series in studies.items():
         listed = [
             item(
@@ -86,8 +133,9 @@ def _refer_to_series(dataset: Dataset, target: Provenance, source: Provenance) -
         if study_uid == target.study_uid:
             dataset.ReferencedSeriesSequence = listed
         else:
-            other = item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=listed)
-            dataset.StudiesContainingOtherReferencedInstancesSequence = [other]
+            others.append(item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=listed))
+    if others:
+        dataset.StudiesContainingOtherReferencedInstancesSequence = others
 
 
 def _matrix_item(matrix: Matrix) -> Dataset:

@@ -1,0 +1,107 @@
+"""`isowarp locate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from isowarp.errors import InputError
+from isowarp.settings.xray import Locating
+from isowarp_cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from isowarp.api.location import Location
+    from isowarp.geometry import Image
+    from isowarp.geometry.projection import Radiograph
+
+CAMERAS = "A JSON list of 3×4 matrices from LPS mm to pixel (column, row), one for each X-ray."
+XRAYS = "RT Image, XA or DX files or folders; with --cameras also PNG, TIFF, NumPy or NIfTI files."
+
+
+def _in(panel: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+def _setting(name: str) -> Any:
+    return _in("Settings", next(option.help for option in Locating.options() if option.name == name))
+
+
+def command(
+    ct: Annotated[Path, typer.Argument(help="A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file.")],
+    xrays: Annotated[list[Path], typer.Argument(help=XRAYS)],
+    out: Annotated[Path, typer.Option(help="The folder for pose.json and the pictures.")],
+    cameras: Annotated[Path | None, _in("Geometry", CAMERAS)] = None,
+    plan: Annotated[Path | None, _in("Geometry", "An RTPLAN, for its isocentre and patient position.")] = None,
+    isocentre: Annotated[tuple[float, float, float] | None, _in("Geometry", "L, P and S in the CT, in mm.")] = None,
+    patient_position: Annotated[str, _in("Geometry", "Such as HFS or FFP.")] = "",
+    start: Annotated[Path | None, _in("Guidance", "An earlier pose.json, or a 4×4 matrix, to search around.")] = None,
+    mask: Annotated[Path | None, _in("Guidance", "An image that is not zero around the bone to match.")] = None,
+    structures: Annotated[Path | None, _in("Guidance", "An RTSTRUCT or a SEG, to outline in the pictures.")] = None,
+    region: Annotated[str | None, _in("Guidance", "One of those structures, to use as the mask.")] = None,
+    volume: Annotated[str | None, _in("Input", "The CT's number, series UID or label, if there are several.")] = None,
+    allow_gaps: Annotated[bool, _in("Input", "Accept a CT with missing slices.", "--allow-gaps")] = False,
+    different_patients: Annotated[
+        bool, _in("Input", "Allow X-rays under another patient's name, as for a phantom.", "--different-patients")
+    ] = False,
+    search_mm: Annotated[float, _setting("search_mm")] = Locating.search_mm,
+    search_degrees: Annotated[float, _setting("search_degrees")] = Locating.search_degrees,
+    style: Annotated[Literal["full", "bone"], _setting("style")] = Locating.style,
+    refine: Annotated[bool, _setting("refine")] = Locating.refine,
+    tolerance_mm: Annotated[float, _setting("tolerance_mm")] = Locating.tolerance_mm,
+    tolerance_degrees: Annotated[float, _setting("tolerance_degrees")] = Locating.tolerance_degrees,
+) -> None:
+    """Find where the patient is from X-rays and the CT. It exits 0 for any verdict; the result is unreviewed."""
+    import isowarp
+    from isowarp.io.cameras import read_pose
+
+    chosen = Locating(search_mm, search_degrees, style, refine, tolerance_mm, tolerance_degrees)
+    if region and (mask or not structures):
+        raise InputError("--region needs --structures, and takes the place of --mask.")
+    first = read_pose(start) if start else None
+    out.mkdir(parents=True, exist_ok=True)
+    with progress_bar() as show:
+        show(0, "Reading the images")
+        image = isowarp.read(ct, volume, allow_gaps=allow_gaps)
+        geometry = {"cameras": cameras, "plan": plan, "isocentre_mm": isocentre, "patient_position": patient_position}
+        views = _read_xrays(xrays, image, ct, geometry)
+        drawn = isowarp.read_structures(structures, image) if structures else None
+        inside = isowarp.to_image(drawn.find(region), image.grid) if drawn and region else None
+        found = isowarp.locate(
+            image,
+            views,
+            isowarp.read(mask) if mask else inside,
+            settings=chosen,
+            start=first,
+            different_patients=different_patients,
+            progress=lambda fraction, message: show(0.1 + 0.7 * fraction, message),
+        )
+        show(0.85, "Drawing the fusion")
+        notes = found.save(out, list(drawn or ()))
+    for line in (*_table(found), *notes, f"Verdict: {found.verdict}. {' '.join(found.reasons)}".strip()):
+        typer.echo(line)
+    typer.echo(f"Located in {found.timings_s['total']:.1f} s on {found.device}. Written to {out}, unreviewed.")
+
+
+def _read_xrays(paths: list[Path], image: "Image", ct: Path, geometry: dict[str, Any]) -> list["Radiograph"]:
+    """A lone plan among the CT's files stands in for an isocentre that nothing else gives."""
+    from isowarp.api.xray_reading import plans_beside, read_xrays
+    from isowarp.io.placing import NoIsocentreError
+
+    try:
+        return read_xrays(paths, image, **geometry)
+    except NoIsocentreError:
+        if len(plans := plans_beside(ct)) != 1:
+            raise
+    typer.echo(f"The isocentre is that of the plan “{plans[0].label}”, which lies with the CT.")
+    return read_xrays(paths, image, **geometry | {"plan": plans[0]})
+
+
+def _table(found: "Location") -> list[str]:
+    if found.verdict == "fail":
+        return []
+    heading = "Couch correction (IEC 61217)" if found.couch else "The patient's offset from the CT"
+    rows = [
+        f"  {axis.name.replace('_', ' '):16}{axis.value:+8.2f} ± {axis.uncertainty:.2f} {axis.unit}{'  weak' * axis.weak}"
+        for axis in found.couch or found.offset
+    ]
+    return [f"{heading}, with 95% intervals:", *rows]
