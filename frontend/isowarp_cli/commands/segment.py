@@ -1,0 +1,120 @@
+"""`isowarp segment`."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from isowarp.errors import InputError
+from isowarp.home import data_folder
+from isowarp.settings.segmentation import FUSION_LABELS, AtlasRegistration, Fusion, Measure, MultiAtlas, Region
+from isowarp_cli.commands.register import FORMATS, VOLUME
+from isowarp_cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from isowarp.segmentation.result import Finding
+    from isowarp.settings.validation import Validation
+
+DEFAULT = MultiAtlas()
+HELP = {option.name: option.help for option in MultiAtlas.options()}
+KEPT_DAYS = 7
+
+
+def _setting(name: str) -> Any:
+    return typer.Option(help=HELP[name], rich_help_panel="Settings")
+
+
+def command(
+    image: Annotated[Path, typer.Argument(help=f"The image to segment. {FORMATS}")],
+    atlases: Annotated[Path, typer.Option(help="A folder with images/ and labels/, whose files pair up by name.")],
+    out: Annotated[Path, typer.Option(help="The folder for labels.nii.gz, uncertainty.nii.gz and result.json.")],
+    only: Annotated[list[str] | None, typer.Option(help="A structure to segment; by default all. Repeatable.")] = None,
+    rename: Annotated[list[str] | None, typer.Option(help="OLD=NEW. Several can become one. Repeatable.")] = None,
+    validate: Annotated[
+        bool, typer.Option("--validate", help="First segment each atlas from the others, to back the expected quality.")
+    ] = False,
+    cache: Annotated[
+        Path | None, typer.Option(help=f"Keeps the registrations; by default the data folder, for {KEPT_DAYS} days.")
+    ] = None,
+    volume: Annotated[str | None, typer.Option(help=f"The image's volume. {VOLUME}")] = None,
+    allow_gaps: Annotated[bool, typer.Option("--allow-gaps", help="Accept a series with missing slices.")] = False,
+    fusion: Annotated[Fusion, _setting("fusion")] = DEFAULT.fusion,
+    registration: Annotated[AtlasRegistration, _setting("registration")] = DEFAULT.registration,
+    measure: Annotated[Measure, _setting("measure")] = DEFAULT.measure,
+    region: Annotated[Region, _setting("region")] = DEFAULT.region,
+    margin_mm: Annotated[float, _setting("margin_mm")] = DEFAULT.margin_mm,
+    most_atlases: Annotated[int, _setting("most_atlases")] = DEFAULT.most_atlases,
+    drop_failed: Annotated[bool, _setting("drop_failed")] = DEFAULT.drop_failed,
+) -> None:
+    """Contour IMAGE from a library of contoured scans. The result is marked as unreviewed."""
+    from isowarp.api.segmentation import read_atlases, segment, validate_atlases
+    from isowarp.io import read_image
+
+    settings = MultiAtlas(fusion, registration, measure, region, margin_mm, most_atlases, drop_failed)
+    renamed = _pairs(rename or [])
+    with progress_bar() as show:
+
+        def between(start: float, end: float) -> Any:
+            return lambda fraction, message: show(start + (end - start) * fraction, message)
+
+        show(0, "Reading the image")
+        target = read_image(image, volume, allow_gaps=allow_gaps)
+        kept = cache or _default_cache()
+        library = read_atlases(atlases, rename=renamed, only=only or (), cache=kept, progress=between(0, 0.1))
+        out.mkdir(parents=True, exist_ok=True)
+        validation = validate_atlases(library, settings=settings, progress=between(0.1, 0.9)) if validate else None
+        start = 0.9 if validate else 0.1
+        result = segment(target, library, settings=settings, validation=validation, progress=between(start, 0.98))
+        show(0.98, "Saving")
+        (out / "validation.json").unlink(missing_ok=True)
+        result.save(out)
+    if validation:
+        (out / "validation.json").write_text(json.dumps(validation.record()) + "\n")
+        _print_validation(validation)
+    for finding in result.structures:
+        typer.echo(f"{finding.name}: {_in_words(finding)} {finding.note}".strip())
+    for name, reason in result.left_out.items():
+        typer.echo(f"Atlas {name} was left out. {reason}")
+    if result.verdict == "fail":
+        typer.echo(f"Warning: the result is probably wrong, or empty. {' '.join(result.reasons)}", err=True)
+    seconds = result.timings_s["total"]
+    typer.echo(
+        f"Fused {len(result.atlases)} atlases in {seconds:.1f} s on {result.device}. Written to {out}, unreviewed."
+    )
+
+
+def _pairs(renamings: list[str]) -> dict[str, str]:
+    pairs = [[name.strip() for name in renaming.split("=")] for renaming in renamings]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError("Give each --rename as OLD=NEW.")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _default_cache() -> Path:
+    """Registrations describe patients' anatomy, so they are not left lying about for long."""
+    folder = data_folder() / "atlas-cache"
+    for path in folder.glob("*"):
+        with suppress(FileNotFoundError):  # another run was quicker
+            if path.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+                path.unlink()
+    return folder
+
+
+def _in_words(finding: "Finding") -> str:
+    if finding.absent:
+        return "absent."
+    words = f"{finding.volume_cc:.4g} cc, uncertainty {finding.uncertainty_mm:.1f} mm"
+    if not (expected := finding.expected):
+        return f"{words}."
+    basis = "not validated" if expected.low_dice is None else f"nine in ten above {expected.low_dice:.2f}"
+    return f"{words}, expected Dice {expected.dice:.2f} ({basis})."
+
+
+def _print_validation(validation: "Validation") -> None:
+    for tried in validation.settings.with_each_fusion():
+        if score := validation.mean_score(tried.variant):
+            distance = "" if score.mean_mm is None else f", mean surface distance {score.mean_mm:.2f} mm"
+            typer.echo(f"Validation, {FUSION_LABELS[tried.fusion]}: Dice {score.dice:.3f}{distance}")

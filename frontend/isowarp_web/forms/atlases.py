@@ -1,0 +1,95 @@
+"""Atlas libraries, their names, and requests to segment with them."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from isowarp.settings.segmentation import FUSION_LABELS, MultiAtlas
+from isowarp_platform.accounts.access import Action
+from isowarp_platform.accounts.models import Department
+from isowarp_platform.accounts.selectors import list_departments
+from isowarp_platform.atlases.models import MAX_NAME_LENGTH, Library
+from isowarp_platform.atlases.selectors import Spelling, list_versions, usable_in
+from isowarp_platform.patients.models import Patient, Volume, VolumeState
+from isowarp_platform.patients.selectors import list_volumes
+from isowarp_platform.radiotherapy.selectors import list_structures
+from isowarp_web.forms.choosing import ChoosingForm
+from isowarp_web.forms.registrations import field_for
+from isowarp_web.views.requests import Request, posted
+
+REGISTRATIONS = {"deformable": "Deformable (default)", "bspline": "B-spline", "demons": "Demons", "affine": "None"}
+
+
+class LibraryForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="Such as “Male pelvis, CT”.")
+    department = forms.ModelChoiceField(Department.objects.none(), empty_label=None)
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(posted(request))
+        field: Any = self.fields["department"]
+        field.queryset = list_departments(request.user, Action.UPLOAD)
+
+
+class SettingsForm(forms.Form):
+    """A setting left blank takes its default."""
+
+    def __init__(self, data: QueryDict | None, *, with_fusion: bool = True) -> None:
+        super().__init__(data)
+        fields: dict[str, Any] = {option.name: field_for(option) for option in MultiAtlas.options()}
+        fields["fusion"].choices, fields["registration"].choices = FUSION_LABELS.items(), REGISTRATIONS.items()
+        self.fields.update({name: field for name, field in fields.items() if with_fusion or name != "fusion"})
+
+    def record(self) -> dict[str, object]:
+        return {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+
+
+def posted_names(data: QueryDict, spellings: list[Spelling]) -> dict[str, str]:
+    """Each row's field is named by its place in the list."""
+    return {one.name: data[f"name-{index}"] for index, one in enumerate(spellings) if f"name-{index}" in data}  # type: ignore[misc]
+
+
+def _ready_volumes(request: Request, patient: Patient) -> list[Volume]:
+    return list(list_volumes(request.user, patient).filter(state=VolumeState.READY))
+
+
+class SegmentationForm(ChoosingForm):
+    """The address may name the `volume`, and the `version` of a library if that is not its current one."""
+
+    def __init__(self, request: Request, patient: Patient) -> None:
+        super().__init__(request)
+        self.volumes = _ready_volumes(request, patient)
+        self.volume = self.choose("volume", self.volumes, "Choose a series.", next(reversed(self.volumes), None))
+        usable = list_versions(self.user).filter(library__in=usable_in(patient.department_id), atlas_count__gt=0)
+        every = list(usable.select_related("library__department").order_by("library__name", "library_id", "-number"))
+        current = {library.current.id for library in {version.library for version in every}}
+        self.versions = [version for version in every if version.id in current]
+        self.earlier = [version for version in every if version.id not in current]
+        self.version = self.choose("version", every, "Choose an atlas library.", next(iter(self.versions), None))
+        self.settings = SettingsForm(posted(request))
+
+    def clean(self) -> None:
+        if not self.settings.is_valid():
+            raise forms.ValidationError("Correct the settings below.")
+
+    def arguments(self) -> dict[str, Any]:
+        return {"volume": self.volume, "version": self.version, "settings": self.settings.record()}
+
+
+class AtlasForm(ChoosingForm):
+    def __init__(self, request: Request, patient: Patient) -> None:
+        super().__init__(request)
+        solid = list_structures(self.user, patient=patient, with_volume=True)
+        contoured = set(solid.values_list("structure_set__volumes", flat=True))
+        self.volumes = [volume for volume in _ready_volumes(request, patient) if volume.id in contoured]
+        self.volume = self.choose("volume", self.volumes, "Choose a series.", next(iter(self.volumes), None))
+        self.libraries = list(Library.objects.filter(department_id=patient.department_id))
+        self.library = self.choose("library", self.libraries, "Choose a library.", next(iter(self.libraries), None))
+        self.offered = list(solid.filter(structure_set__volumes=self.volume)) if self.volume else []
+        latest = [one for one in self.offered if one.structure_set_id == self.offered[-1].structure_set_id]
+        # The skin would make every registration span the whole scan.
+        organs = [one for one in latest if one.interpreted_type not in ("EXTERNAL", "SUPPORT", "BOLUS")]
+        self.ticked = self.tick("structures", self.offered, initially=organs)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"library": self.library, "volume": self.volume, "structures": self.ticked}

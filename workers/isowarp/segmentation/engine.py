@@ -1,0 +1,158 @@
+"""The stages of a multi-atlas segmentation, in order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from isowarp.errors import InputError
+from isowarp.geometry import Grid, Image, Voxels
+from isowarp.kernels.device import device_name
+from isowarp.registration.report import Progress, Report
+from isowarp.segmentation.atlas import Target, prepare_target
+from isowarp.segmentation.distances import mean_and_spread, signed_distance_mm
+from isowarp.segmentation.fusion import Fused, Fuser
+from isowarp.segmentation.labelling import Region, carried, label_map
+from isowarp.segmentation.library import Library, Member, patient_key
+from isowarp.segmentation.panel import FEWEST_TO_OUTVOTE, Panel, convene, in_parallel
+from isowarp.segmentation.registering import register_atlases
+from isowarp.segmentation.result import Finding, Outcome
+from isowarp.segmentation.store import Store
+from isowarp.segmentation.validation import learn, regions_of
+from isowarp.settings.segmentation import MultiAtlas, check_same_kind, scan_kind
+from isowarp.settings.validation import Expectation, Validation
+
+OWN_ATLAS = "It is of the same patient, or the same scan."
+
+
+def usable_atlases(image: Image, target: Target, library: Library) -> list[Member]:
+    """A patient is never their own atlas."""
+    for member in library.members:
+        check_same_kind(
+            scan_kind(image.modality, image.is_hounsfield), member.kind, "The image", f"atlas “{member.name}”"
+        )
+    members = [member for member in library.members if not member.is_of(target, patient_key(image.provenance))]
+    if not members:
+        raise InputError("The library holds only this patient, and a patient is never their own atlas.")
+    return members
+
+
+def solve(
+    image: Image,
+    library: Library,
+    settings: MultiAtlas,
+    store: Store,
+    *,
+    learning_stores: Mapping[Member, Store] | None = None,
+    validation: Validation | None = None,
+    progress: Progress | None = None,
+    inspect: Callable[[Panel], None] | None = None,
+) -> Outcome:
+    """See `isowarp.segment`. `inspect` is shown the registered atlases while they last."""
+    report = Report(progress)
+    if validation and not validation.settings.registers_like(settings):
+        validation = None
+
+    def between(start: float, end: float) -> Progress:
+        return lambda fraction, message: report.advance(start + (end - start) * fraction, message)
+
+    with report.timing("total"):
+        report.advance(0, "Preparing the image")
+        target = prepare_target(image)
+        members = usable_atlases(image, target, library)
+        own = [member.name for member in library.members if member not in members]
+        evidence, start = validation, 0.02
+        if settings.fusion == "probabilistic" and not (
+            evidence and evidence.settings.comparison == settings.comparison
+        ):
+            with report.timing("learning"):
+                stores = learning_stores or dict.fromkeys(members, store)
+                evidence, start = learn(replace(library, members=members), settings, stores, between(0.02, 0.6)), 0.6
+        with report.timing("registration"):
+            registered = register_atlases(target, members, library.shapes, settings, store, between(start, 0.8))
+        if not registered.matches:
+            raise InputError("No atlas could be registered to the image; check that they show the same anatomy.")
+        report.advance(0.8, "Fusing the atlases")
+        with report.timing("fusion"), convene(target, registered, settings) as panel:
+            learned = evidence if settings.fusion == "probabilistic" else None
+            relations = {s: learned.relation(s, settings.comparison, own) for s in panel.boxes} if learned else {}
+            fused = Fuser(panel, [settings]).fuse(settings, relations)
+            regions = regions_of(panel, fused, image.grid, library)
+            report.advance(0.92, "Measuring the uncertainty")
+            uncertainty, mean_mm = _uncertainty(panel, {name: fused[name] for name in regions}, image.grid)
+
+            def finding(name: str, label: int) -> Finding:
+                if name not in regions:
+                    return Finding(name, label, note=_why_absent(panel, name))
+                holders, agreement = panel.holders(name), float(np.mean(panel.agreements[name]))
+                expected = Expectation(agreement) if len(holders) >= FEWEST_TO_OUTVOTE else None
+                if expected and validation:
+                    expected = validation.expectation(name, settings.variant, agreement, own)
+                return Finding(
+                    name,
+                    label,
+                    regions[name],
+                    _cautions(regions[name], image, len(holders)),
+                    np.count_nonzero(regions[name].mask) * image.grid.voxel_volume_mm3 / 1000,
+                    agreement,
+                    expected,
+                    mean_mm[name],
+                    dict(zip((proposal.name for proposal in holders), fused[name].weights.tolist(), strict=True)),
+                )
+
+            findings = [finding(name, label) for name, label in library.labels.items()]
+            if inspect:
+                inspect(panel)
+    return Outcome(
+        image=image,
+        settings=settings,
+        labels=label_map(regions, library.labels, image.grid),
+        uncertainty=uncertainty,
+        structures=findings,
+        atlases=[proposal.name for proposal in panel.proposals],
+        left_out=dict.fromkeys(own, OWN_ATLAS) | dict(panel.left_out),
+        registered=registered.computed,
+        timings_s=report.timings_s,
+        device=device_name(),
+    )
+
+
+def _uncertainty(panel: Panel, fused: Mapping[str, Fused], grid: Grid) -> tuple[Image, dict[str, float]]:
+    """The map, which shows the most uncertain structure at each voxel, and each structure's mean on its contour."""
+
+    def of(name: str) -> tuple[Region | None, float]:
+        weights: Sequence[float] = fused[name].weights.tolist()
+        if panel.settings.fusion != "probabilistic":  # other weights are local, negative, or all on one atlas
+            weights = [1 / len(weights)] * len(weights)
+        _, spread = mean_and_spread(panel.distances_mm(name), weights)
+        away_mm = np.abs(signed_distance_mm(fused[name].score > 0.5, panel.grid.spacing))
+        on_contour = away_mm <= away_mm.min() + max(panel.grid.spacing) / 2
+        beyond_mm = np.maximum(away_mm - np.float32(min(panel.grid.spacing) / 2), 0)
+        faded: Voxels = spread * np.exp(-0.5 * (beyond_mm / (spread + np.float32(1e-3))) ** 2)
+        return carried(faded, panel.grid.cropped(panel.boxes[name]), grid), float(spread[on_contour].mean())
+
+    voxels, means = np.zeros(grid.shape, np.float32), {}
+    for name, (region, means[name]) in zip(fused, in_parallel(of, fused), strict=True):  # noqa: B007
+        if region:
+            np.maximum(voxels[region.box], region.values, out=voxels[region.box])
+    return Image(np.where(voxels < 0.01, 0, voxels), grid), means
+
+
+def _why_absent(panel: Panel, structure: str) -> str:
+    holders = panel.holders(structure)
+    if not holders:
+        return "No atlas that could be used has it."
+    if 2 * sum(structure in proposal.shares for proposal in holders) <= len(holders):
+        return "It lies outside the scan."
+    return "The atlases do not agree on where it is."
+
+
+def _cautions(region: Region, image: Image, holders: int) -> str:
+    mask, notes = region.mask, []
+    for axis, (part, size) in enumerate(zip(region.box, image.grid.shape, strict=True)):
+        ends = [end for end, at_edge in ((0, part.start == 0), (-1, part.stop == size)) if at_edge]
+        if ends and mask.take(ends, axis).any():
+            notes = ["It reaches the edge of the scan, so it may be incomplete."]
+    if holders < FEWEST_TO_OUTVOTE:
+        notes.append("Too few atlases have it to tell how good it is.")
+    return " ".join(notes)

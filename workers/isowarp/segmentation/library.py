@@ -1,0 +1,154 @@
+"""A set of atlases that stay on disk until they are needed, so that memory does not grow with their number."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isowarp.errors import InputError
+from isowarp.geometry import Grid, Image, Points, Provenance, Shape
+from isowarp.kernels.layers import Layer
+from isowarp.registration.pyramid import working_shape
+from isowarp.registration.scan import Scan
+from isowarp.segmentation.atlas import Atlas, Target, make_atlas, part_around
+from isowarp.segmentation.store import write_arrays
+from isowarp.settings.segmentation import MOST_ATLASES, MOST_STRUCTURES, check_same_kind, scan_kind
+
+MARGIN_MM = 22.0
+"""How far around an atlas's structures the images are compared."""
+SCALES = (4.0, 2.8, 2.0, 1.4, 1.0)
+"""The levels, in multiples of the finest."""
+MOST_WORKING_VOXELS = 2_400_000
+_LAYERS = ("signal", "scanned", "focus")
+
+Contoured = tuple[Image, Mapping[str, Image]]
+"""An image, and a mask for each of its structures on its grid or a part of it."""
+
+
+def patient_key(provenance: Provenance | None) -> str:
+    """The same for two scans that may be one person's, and empty where the format carries no identity."""
+    identity = provenance and (provenance.patient_id or provenance.study_uid)
+    return hashlib.sha256(identity.encode()).hexdigest() if identity else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One atlas of a library: what is known of it without loading it."""
+
+    name: str
+    path: Path
+    original: Callable[[], Contoured] = field(repr=False)
+    """Reads the whole scan, for when the atlas is itself the target."""
+    facts: Mapping[str, Any] = field(repr=False)
+
+    @classmethod
+    def prepared(cls, name: str, original: Callable[[], Contoured], path: Path) -> "Member":
+        """Prepare the atlas into the file `path`, unless that is there already."""
+        if not path.exists():
+            try:
+                image, masks = original()
+                _write(make_atlas(image, masks), patient_key(image.provenance), path)
+            except InputError as error:
+                raise InputError(f"Atlas “{name}”: {error}") from None
+        with np.load(path) as stored:
+            return cls(name, path, original, json.loads(stored["facts"].item()))
+
+    @property
+    def key(self) -> str:
+        return str(self.facts["key"])
+
+    @property
+    def structures(self) -> list[str]:
+        return list(self.facts["structures"])
+
+    @property
+    def kind(self) -> str:
+        return scan_kind(self.facts["modality"], self.facts["hounsfield"])
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Around its structures."""
+        return Grid(**self.facts["grids"]["maps"])
+
+    def is_of(self, target: Target, patient: str) -> bool:
+        """Whether it is that very scan, or another of the same person."""
+        return bool(self.facts["fingerprint"] == target.fingerprint or (patient and self.facts["patient"] == patient))
+
+    def load(self) -> Atlas:
+        facts = self.facts
+        with np.load(self.path) as stored:
+
+            def scan(part: str) -> Scan:
+                signal, scanned, focus = (Layer(stored[f"{part}_{n}"], Grid(**facts["grids"][part])) for n in _LAYERS)
+                return Scan(signal, scanned, focus, None, facts["hounsfield"])
+
+            target = Target(facts["modality"], scan("detail"), scan("overview"), self.key, facts["fingerprint"])
+            centres = np.array(facts["centres_mm"])
+            return Atlas(target, tuple(self.structures), stored["maps"], tuple(facts["map_of"]), self.grid, centres)
+
+
+def _write(atlas: Atlas, patient: str, path: Path) -> None:
+    scans = {"detail": atlas.scan.detail, "overview": atlas.scan.overview}
+    facts = {
+        "key": atlas.scan.key,
+        "fingerprint": atlas.scan.fingerprint,
+        "patient": patient,
+        "modality": atlas.scan.modality,
+        "hounsfield": atlas.scan.detail.hounsfield,
+        "structures": atlas.structures,
+        "map_of": atlas.map_of,
+        "centres_mm": atlas.centres_mm.tolist(),
+        "grids": {"maps": asdict(atlas.grid)} | {part: asdict(scan.grid) for part, scan in scans.items()},
+    }
+    layers = {f"{part}_{name}": getattr(scan, name).values for part, scan in scans.items() for name in _LAYERS}
+    write_arrays(path, facts=np.array(json.dumps(facts)), maps=atlas.maps, **layers)
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    members: Sequence[Member]
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The label that a structure has in the result, where the atlases' files give it one."""
+
+    def __post_init__(self) -> None:
+        if not self.members:
+            raise InputError("The atlas library is empty; add at least one contoured scan.")
+        if len(self.members) > MOST_ATLASES or len(self.labels) > MOST_STRUCTURES:
+            raise InputError(f"A library holds at most {MOST_ATLASES} atlases and {MOST_STRUCTURES:,} structures.")
+        if len({member.name for member in self.members}) < len(self.members):
+            raise InputError("Two atlases have the same name.")
+        named = max(self.members, key=lambda member: bool(member.kind))
+        for member in self.members:
+            check_same_kind(named.kind, member.kind, f"Atlas “{named.name}”", f"atlas “{member.name}”")
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        """Every structure with its label, in the labels' order."""
+        names = dict.fromkeys(name for member in self.members for name in member.structures)
+        labels = {name: self.numbers[name] for name in names if name in self.numbers}
+        others = [name for name in names if name not in labels]
+        labels |= {name: number for number, name in enumerate(others, start=max(labels.values(), default=0) + 1)}
+        return dict(sorted(labels.items(), key=lambda item: item[1]))
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether no voxel of any atlas lies in two structures."""
+        return not any(any(member.facts["map_of"]) for member in self.members)
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        """The working shape of each level. One serves all atlases, so that they share programs and batches."""
+        boxes = [part_around(Grid(**m.facts["grids"]["detail"]), m.grid.corners, MARGIN_MM) for m in self.members]
+        extent_mm: Points = np.median([box.extent_mm for box in boxes if box], axis=0)
+        spacing_mm: Points = np.median([box.spacing for box in boxes if box], axis=0)
+        typical = Grid(np.ceil(extent_mm / spacing_mm - 1e-6), spacing_mm)
+        unit_mm = max(float(np.median(spacing_mm)), float(np.clip(np.cbrt(extent_mm.prod()) / 60, 0.5, 2)))
+        while math.prod(working_shape(typical, unit_mm)) > MOST_WORKING_VOXELS:
+            unit_mm *= 1.1
+        return tuple(working_shape(typical, unit_mm * scale) for scale in SCALES)
