@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
-from isowarp.geometry import Grid, Image
+from isowarp.geometry import DisplacementField, Grid, Image
 
 GRID = Grid((177, 512, 512), (2, 1, 1))
 DRAWN = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
-    while (document.querySelector(".pane[aria-busy=true]")) await frame();
+    while (document.querySelector("[aria-busy=true]")) await frame();
     await new Promise((resolve) => setTimeout(resolve));
     return performance.now();
 }"""
@@ -32,17 +32,36 @@ def store_registration() -> str:
     from isowarp_platform.startup import prepare
 
     prepare()
-    from isowarp_platform.viewing import ssim_map
+    from isowarp_platform.viewing import HeatMap
     from tests.support.platform import Site
     from tests.support.reviewable import add_patient, add_queued, finish
 
     noise = np.random.default_rng(0).random(GRID.shape, dtype=np.float32)
     fixed, moving = Image(np.rint(400 * noise), GRID, "CT"), Image(400 * noise, GRID, "CT")
+    z, y, x = np.ogrid[:177, :512, :512]
+    waves_mm = (6 * np.sin(x / 20) * np.cos(y / 25)).astype(np.float32) * np.cos(z / 15).astype(np.float32)
+    field = DisplacementField(np.broadcast_to(waves_mm[..., None], (*GRID.shape, 3)), GRID)
+    error = HeatMap(
+        "error", "Error", Image(6 * noise, GRID), noise > 0, (0, 6), "high", "mm", "", waves_mm > 2, [GRID.centre]
+    )
     site = Site.create()
-    queued, start = add_queued(site, add_patient(site)), time.perf_counter()
-    finish(queued, fixed=fixed, before=moving, warped=moving, heat_maps=[ssim_map(Image(noise, GRID), noise > 0)])
-    print(f"Storing four channels: {time.perf_counter() - start:.1f} s")
+    queued = add_queued(site, add_patient(site), moving=fixed)
+    start = time.perf_counter()
+    finish(queued, fixed=fixed, before=moving, warped=moving, heat_maps=[error], transform=field)
+    print(f"Storing four channels and the field: {time.perf_counter() - start:.1f} s")
     return f"/registrations/{queued.id}/"
+
+
+def report(label: str, times_ms: list[float]) -> None:
+    print(f"{label}: median {np.median(times_ms):.0f} ms, slowest {max(times_ms):.0f} ms", flush=True)
+
+
+def time_slices(page: Page, layers: str) -> None:
+    for plane in ("axial", "coronal", "sagittal"):
+        page.get_by_label(f"{plane.capitalize()} slice").fill("0")
+        report(f"{layers}, {plane}, step", [page.evaluate(STEP, "ArrowDown") for _ in range(14)])
+        # The viewer fetches both neighbours and a repeat of the last step, so only uneven jumps find nothing ready.
+        report(f"{layers}, {plane}, jump", [page.evaluate(STEP, key) for key in ["PageDown", "ArrowUp"] * 7][::2])
 
 
 def measure(folder: Path) -> None:
@@ -59,14 +78,14 @@ def measure(folder: Path) -> None:
         page.get_by_role("button", name="Sign in").click()
         page.goto(address)
         print(f"First visit, until all three planes are drawn: {page.evaluate(DRAWN):.0f} ms")
-        for plane in ("axial", "coronal", "sagittal"):
-            page.get_by_label(f"{plane.capitalize()} slice").fill("0")
-            # The viewer fetches both neighbours and a repeat of the last step, so only uneven jumps find nothing ready.
-            steps = [page.evaluate(STEP, "ArrowDown") for _ in range(14)]
-            jumps = [page.evaluate(STEP, key) for key in ["PageDown", "ArrowUp"] * 7][::2]
-            for label, times in {"step": steps, "jump": jumps}.items():
-                print(f"{plane}, {label}: median {np.median(times):.0f} ms, slowest {max(times):.0f} ms")
-            print(f"Web process: {psutil.Process(server.process.pid).memory_info().rss / 2**20:.0f} MiB")
+        time_slices(page, "Error map")
+        page.keyboard.press("g")
+        page.keyboard.press("a")
+        time_slices(page, "Error map, grid and vectors")
+        page.keyboard.press("r")
+        page.keyboard.press("o")
+        report("Turning the moving image, three planes", [page.evaluate(STEP, "]") for _ in range(14)])
+        print(f"Web process: {psutil.Process(server.process.pid).memory_info().rss / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The viewer's tools for judging and correcting a registration, against transforms whose answers are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -37,7 +39,7 @@ def judged(registration, verdict, error_mm):
         registration,
         fixed=BLACK,
         before=BLACK,
-        warped=BLACK,
+        warped=replace(BLACK, scanned=Z > -30),
         heat_maps=[error_map(2 * error_mm)],
         transform=FIELD,
         measurements=[
@@ -96,7 +98,7 @@ def test_the_grid_and_the_vectors_show_the_deformation_with_or_without_its_rigid
     assert np.diff(viewer.peaks((-39, 2), (39, 2))) == pytest.approx([20 / (1 + STRETCH)] * 3, abs=0.4)
     assert np.diff(viewer.peaks((2, -39), (2, 39))) == pytest.approx([20] * 3, abs=0.4)
     viewer.click(-25, 0.5)
-    viewer.reads(vector="6.3 mm")
+    assert numbers(viewer, "vector") == pytest.approx(25 * STRETCH, abs=0.06)
     viewer.press("g", "a")
     viewer.page.get_by_label("With the rigid part").check()
     assert numbers(viewer, "vector") == pytest.approx(np.linalg.norm(SHIFT_MM - (25 * STRETCH, 0, 0)), abs=0.06)
@@ -126,6 +128,11 @@ def test_landmarks_get_their_error_at_once_and_guide_a_rerun(viewer, registratio
         viewer.click(right_mm, -10, name="Coronal")
         viewer.click(right_mm, -8, name="Coronal")
     expect(pairs.get_by_role("row")).to_have_count(3)
+    viewer.click(0, 0, name="Coronal")
+    viewer.click(0, 35, name="Coronal")
+    expect(pairs.get_by_role("alert")).to_have_text("That point is outside the moving scan.")
+    page.reload()
+    page.get_by_role("tab", name="Tools").click()
     pairs.get_by_role("button", name="Remove pair 2").click()
     expect(pairs.get_by_role("status")).to_contain_text("largest 5.0 mm")
 

@@ -9,6 +9,7 @@ import isowarp
 from isowarp.geometry import DisplacementField, Image, LinearTransform, Transform
 from isowarp.geometry.rasterising import to_image
 from isowarp.io import itk, rt
+from isowarp.registration.transforms import field_on
 from isowarp.settings import method_from_record
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.patients.volumes import load_pair
@@ -27,8 +28,8 @@ from isowarp_workers.registration_scene import as_scanned, write_scene
 class _Found:
     transform: Transform
     """In its simplest exact form."""
-    measured: Transform
-    """The same transform, as a field on the fixed grid if that is at hand."""
+    field: DisplacementField
+    """The same transform on the fixed grid."""
     status: str
     record: dict[str, Any]
 
@@ -51,12 +52,13 @@ def register_volumes(attempt: Attempt) -> None:
     # Writing waits mostly for the disk, so it goes on beside the rest.
     with ThreadPoolExecutor(1) as pool:
         transform_saved = pool.submit(_save_transform, folder, found, fixed, moving)
-        judgement = judge_request(attempt, request, guidance, images, region, found.measured)
+        judgement = judge_request(attempt, request, guidance, images, region, found.field)
         attempt.report(0.88, "Saving the result")
         quality, assessment = judgement.quality, judgement.quality.assessment
-        warped = assessment.warped if assessment else isowarp.resample(as_scanned(moving), fixed.grid, found.measured)
+        warped = assessment.warped if assessment else isowarp.resample(as_scanned(moving), fixed.grid, found.field)
         warped_saved = pool.submit(itk.write_image, warped, folder / "warped.nii.gz")
-        write_scene(folder / "viewer", fixed, moving, warped, found.transform, quality)
+        shown = found.transform if isinstance(found.transform, LinearTransform) else found.field
+        write_scene(folder / "viewer", fixed, moving, warped, shown, quality)
         band_notes = save_quality(folder, request, guidance, quality)
         warped_saved.result()
     notes = [*_reading_notes(fixed, moving), *transform_saved.result(), *band_notes]
@@ -102,7 +104,7 @@ def _imported(reg: RtObject, fixed: Image, moving: Image) -> _Found:
     record: dict[str, Any] = {"device": device_name()}
     if isinstance(transform, LinearTransform):
         record["linear_fixed_to_moving"] = transform.fixed_to_moving.tolist()
-    return _Found(transform, transform, ResultStatus.SUCCEEDED, record)
+    return _Found(transform, field_on(transform, fixed.grid), ResultStatus.SUCCEEDED, record)
 
 
 def _save_transform(folder: Path, found: _Found, fixed: Image, moving: Image) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from isowarp.geometry import Image, LinearTransform, Transform
 from isowarp.qa.assessment import Assessment
 from isowarp.qa.quality import Quality
 from isowarp.registration.anatomy import field_of_view
-from isowarp.registration.transforms import field_on, resample
+from isowarp.registration.transforms import resample
 from isowarp_platform import viewing
 from isowarp_platform.viewing import HeatMap
 
@@ -26,6 +26,7 @@ def as_scanned(moving: Image) -> Image:
 def write_scene(
     folder: Path, fixed: Image, moving: Image, warped: Image, transform: Transform, quality: Quality
 ) -> None:
+    """A `transform` that is a field lies on the fixed grid."""
     before, is_linear = as_scanned(moving), isinstance(transform, LinearTransform)
     viewing.write_registration(
         folder,
@@ -33,8 +34,8 @@ def write_scene(
         before=before if before.grid.matches(fixed.grid) else resample(before, fixed.grid),
         warped=warped,
         heat_maps=[*_error_maps(quality), *_criteria_maps(quality.assessment, is_linear)],
-        transform=transform if is_linear else field_on(transform, fixed.grid),
-        region=quality.body,
+        transform=transform,
+        body=quality.body,
     )
 
 
@@ -52,10 +53,11 @@ def _error_maps(quality: Quality) -> Iterator[HeatMap]:
     yield in_mm("bound", "90% bound", quality.bound, limits.bound_mm, "The error is below this nine times in ten.")
     if quality.dose and quality.dose_uncertainty:
         top_gy = float(f"{quality.dose.image.voxels.max() / 5:.1g}") or 1.0
-        note = "The predicted error times the dose's gradient."
-        label, known = "Error × dose gradient", body & quality.dose.known
+        note = "The predicted error times the dose's gradient. Where the dose is unknown, it is unverified."
+        image = quality.dose_uncertainty
+        unknown = unverified if image.scanned is None else ~image.scanned
         yield HeatMap(
-            "dose_uncertainty", label, quality.dose_uncertainty, known, (0, top_gy), "high", "Gy", note, unverified
+            "dose_uncertainty", "Error × dose gradient", image, body, (0, top_gy), "high", "Gy", note, unknown
         )
 
 

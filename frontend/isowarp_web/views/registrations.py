@@ -29,6 +29,7 @@ from isowarp_web.views.requests import Request, patient_to_work_on, showing_refu
 from isowarp_web.views.results import review
 
 MOST_ALTERNATIVES = 20
+CURVES_AT_FIRST = 8
 
 
 def new_registration(request: Request, patient_id: UUID) -> HttpResponse:
@@ -99,7 +100,7 @@ def compare(request: Request, registration_id: UUID, other_id: UUID) -> HttpResp
 
 def _describe(request: Request, registration: Registration, result: Result) -> dict[str, Any]:
     guidance, curves = Guidance.from_record(registration.guidance), read_histograms(result)
-    overlays = _overlays(request, registration, guidance, {curve["structure_id"] for curve in curves})
+    overlays = _overlays(request, registration, guidance, {curve["structure_id"] for curve in curves[:CURVES_AT_FIRST]})
     viewer = _scene(overlays, result)
     moving = list_rt_objects(request.user, volume=registration.moving, usable=True)
     return {

@@ -6,42 +6,39 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from isowarp.geometry import LinearTransform, Mask, Matrix, Points, Transform, Voxels, apply_matrix
+from isowarp.geometry import LinearTransform, Mask, Matrix, Points, Transform, Voxels
 from isowarp_platform.viewing.manifests import Manifest
 from isowarp_platform.viewing.orientation import Upright
 
 VALUES = "field.npy"
 LATTICE_MM = 3.0
 """Nodes are at most this far apart, or one voxel. Every voxel of a full-size CT's field would take half a gigabyte."""
-FITTED_POINTS = 20_000
+FITTED_POINTS = 100_000
 
 
-def write_field(folder: Path, transform: Transform, upright: Upright, region: Mask | None) -> Manifest:
-    """A field must lie on the scene's grid. The rigid part is fitted inside `region`. Returns the manifest's entry."""
-    grid, is_linear = upright.grid, isinstance(transform, LinearTransform)
-    # Between its corners, linear interpolation gives a linear transform exactly.
-    steps = np.maximum(1, np.subtract(grid.shape, 1) if is_linear else LATTICE_MM // np.array(grid.spacing))
-    steps = steps.astype(int).tolist()
+def write_field(folder: Path, transform: Transform, upright: Upright, body: Mask | None) -> Manifest:
+    """A field must lie on the scene's grid. The rigid part is fitted inside `body`. Returns the manifest's entry."""
+    grid = upright.grid
+    steps = np.maximum(1, LATTICE_MM // np.array(grid.spacing)).astype(int).tolist()
     nodes = [_nodes(size, step) for size, step in zip(grid.shape, steps, strict=True)]
     lattice = np.ix_(*nodes)
-
-    def points_mm(where: Mask) -> Points:
-        return grid.to_patient(np.stack([along[at] for along, at in zip(nodes, np.nonzero(where), strict=True)], -1))
-
-    usable = np.ones([len(along) for along in nodes], dtype=bool)
+    values = np.ones((*map(len, nodes), 4), dtype=np.float32)
+    if body is not None:
+        values[..., 3] = upright.turn(body)[lattice]
     if isinstance(transform, LinearTransform):
-        corners_mm = points_mm(usable).reshape(*usable.shape, 3)
-        vectors_mm = apply_matrix(transform.fixed_to_moving, corners_mm) - corners_mm
+        to_vector = (transform.fixed_to_moving - np.eye(4)) @ grid.index_to_patient
+        components = [row[3] + row[0] * lattice[0] + row[1] * lattice[1] + row[2] * lattice[2] for row in to_vector[:3]]
     else:
-        vectors_mm = np.stack([upright.turn(transform.displacement_mm[..., c])[lattice] for c in range(3)], -1)
-        usable = np.isfinite(vectors_mm[..., 0])
-        inside = usable if region is None else usable & upright.turn(region)[lattice]
-        usable = inside if inside.sum() > 100 else usable
-    np.save(folder / VALUES, vectors_mm.astype(np.float32))
-    chosen = np.zeros_like(usable)
-    chosen.flat[np.flatnonzero(usable)[:: max(1, int(usable.sum()) // FITTED_POINTS)]] = True
-    fixed_mm = points_mm(chosen)
-    rigid = nearest_rigid(fixed_mm, fixed_mm + vectors_mm[chosen])
+        components = [upright.turn(transform.displacement_mm[..., c])[lattice] for c in range(3)]
+    values[..., 0], values[..., 1], values[..., 2] = components
+    np.save(folder / VALUES, values)
+
+    usable = np.flatnonzero(np.isfinite(values[..., 0]) & (values[..., 3] > 0))
+    sample = np.random.default_rng(0).choice(usable, min(len(usable), FITTED_POINTS), replace=False)
+    chosen = np.unravel_index(sample, values.shape[:3])
+    fixed_mm = grid.to_patient(np.stack([along[at] for along, at in zip(nodes, chosen, strict=True)], -1))
+    rigid = nearest_rigid(fixed_mm, fixed_mm + values[chosen][:, :3]) if len(usable) > 3 else np.eye(4)
+    is_linear = isinstance(transform, LinearTransform)
     return {"steps": steps, "rigid_fixed_to_moving": rigid.tolist(), "is_linear": is_linear}
 
 
@@ -55,7 +52,7 @@ def nearest_rigid(fixed_mm: Points, moving_mm: Points) -> Matrix:
 
 
 def sample_field(folder: Path, scene: Manifest, axis: int, index: int) -> Voxels:
-    """The LPS displacement at the lattice's rows and columns on one slice, and NaN where there is none."""
+    """At the lattice's rows and columns on one slice: the LPS displacement or NaN, and then 1 inside the body."""
     planes = np.moveaxis(np.load(folder / VALUES, mmap_mode="r"), axis, 0)
     nodes = _nodes(scene["shape"][axis], scene["field"]["steps"][axis])
     lower, weight = divmod(float(np.interp(index, nodes, np.arange(len(nodes)))), 1)

@@ -34,16 +34,19 @@ def write_registration(
     warped: Image,
     heat_maps: Sequence[HeatMap] = (),
     transform: Transform | None = None,
-    region: Mask | None = None,
+    body: Mask | None = None,
 ) -> None:
     """Make a registration viewable. Everything is on the fixed grid, and `scanned` marks what lies inside each scan.
 
     `before` is the moving image resampled with no transform. The viewer opens at the first heat map's worst place.
-    With the `transform`, it can show the deformation and score landmarks; its rigid part is fitted inside `region`.
+    With the `transform`, it can show the deformation and score landmarks. With the `body`, it opens zoomed to that.
     """
     manifest = _write_channels(folder, {"fixed": fixed, "before": before, "warped": warped}, heat_maps)
+    upright = Upright.of(fixed.grid)
     if transform:
-        manifest["field"] = write_field(folder, transform, Upright.of(fixed.grid), region)
+        manifest["field"] = write_field(folder, transform, upright, body)
+    if body is not None and body.any():
+        manifest["frame"] = _frame_around(upright.turn(body))
     write_json(folder / MANIFEST, manifest)
 
 
@@ -135,6 +138,13 @@ def _write_channels(folder: Path, images: dict[str, Image], heat_maps: Sequence[
             for one in heat_maps
         ],
     }
+
+
+def _frame_around(body: Mask) -> Manifest:
+    """The centre and zoom at which every plane still shows all of the body, with a margin."""
+    ends = np.array([np.flatnonzero(body.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))])
+    room = np.divide(body.shape, ends[:, 1] - ends[:, 0] + 1)
+    return {"centre": ends.mean(axis=1).tolist(), "zoom": max(1.0, 0.85 * float(room[np.array(body.shape) > 1].min()))}
 
 
 def _centre_of_overlap(images: dict[str, Image]) -> list[float]:

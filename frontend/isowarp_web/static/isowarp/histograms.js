@@ -2,7 +2,7 @@
  * Dose-volume histograms of the structures that are ticked.
  *
  * @typedef {{structure_id: string, name: string, colour: string, volume_cc: number, unknown_cc: number,
- *   dose_gy: number[], at_least_cc: number[], band?: Edge[]}} Curve
+ *   dose_gy: number[], at_least_cc: number[], band?: Edge[], unverified_cc?: number}} Curve
  * @typedef {{dose_gy: number[], at_least_cc: number[]}} Edge
  */
 
@@ -17,7 +17,9 @@ const curves = JSON.parse(find(root, "#curves", HTMLScriptElement).text);
 
 /** @param {Curve} curve */
 function traces(curve) {
-  const { name, colour, volume_cc, unknown_cc, band = [] } = curve;
+  const { name, colour, volume_cc, unknown_cc, band = [], unverified_cc = 0 } = curve;
+  // The band of a largely unverified structure spans the chart, and filled it would tint all the others.
+  const filled = unverified_cc < volume_cc / 10;
   const scale = unit.value === "%" ? 100 / volume_cc : 1;
   /** @param {Edge} edge */
   const points = ({ dose_gy, at_least_cc }) => ({
@@ -27,8 +29,8 @@ function traces(curve) {
   });
   const edges = band.map((edge, i) => ({
     ...points(edge),
-    line: { width: 0 },
-    fill: i ? "tonexty" : "none",
+    line: { color: colour, width: filled ? 0 : 1, dash: "dash" },
+    fill: filled && i ? "tonexty" : "none",
     fillcolor: `${colour}48`,
     showlegend: false,
     hoverinfo: "skip",

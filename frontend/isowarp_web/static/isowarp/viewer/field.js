@@ -10,8 +10,8 @@ import { FIELD, inPlaneAxes } from "./scene.js";
  * @param {Scene} scene
  * @param {number} axis
  * @param {Float32Array} vectors The field's slice across that axis.
- * @returns {(point: number[]) => number[]} From fractional voxels on the slice to LPS mm in the moving image. NaN where
- *   the transform is undefined.
+ * @returns {(point: number[]) => number[]} From fractional voxels on the slice to LPS mm in the moving image, which is
+ *   NaN where the transform is undefined. A fourth number is 1 inside the body and 0 outside it.
  */
 export function fixedToMoving(scene, axis, vectors) {
   const { down, right } = inPlaneAxes(axis);
@@ -27,12 +27,12 @@ export function fixedToMoving(scene, axis, vectors) {
   return (point) => {
     const [top, bottom, s] = between(down, point[down]);
     const [left, next, t] = between(right, point[right]);
-    const moved = scene.toPatient(point);
-    for (let c = 0; c < 3; c++) {
-      const above = (1 - t) * vectors[3 * (top * columns + left) + c] + t * vectors[3 * (top * columns + next) + c];
-      const below =
-        (1 - t) * vectors[3 * (bottom * columns + left) + c] + t * vectors[3 * (bottom * columns + next) + c];
-      moved[c] += (1 - s) * above + s * below;
+    const moved = [...scene.toPatient(point), 0];
+    const [above, below] = [4 * top * columns, 4 * bottom * columns];
+    for (let c = 0; c < 4; c++) {
+      const upper = (1 - t) * vectors[above + 4 * left + c] + t * vectors[above + 4 * next + c];
+      const lower = (1 - t) * vectors[below + 4 * left + c] + t * vectors[below + 4 * next + c];
+      moved[c] += (1 - s) * upper + s * lower;
     }
     return moved;
   };
@@ -46,7 +46,7 @@ export function fixedToMoving(scene, axis, vectors) {
  */
 export async function mapPoint(scene, axis, point) {
   await scene.load([FIELD], axis, point[axis]);
-  return fixedToMoving(scene, axis, scene.slice(FIELD, axis, point[axis]) ?? new Float32Array())(point);
+  return fixedToMoving(scene, axis, scene.slice(FIELD, axis, point[axis]) ?? new Float32Array())(point).slice(0, 3);
 }
 
 /**

@@ -21,8 +21,11 @@ export async function addLandmarkPoint(state, point) {
   const { scene, firstPoint: fixed, movingChannel: channel, alignment } = state;
   if (!point.at.every((part, axis) => part >= -0.5 && part <= scene.shape[axis] - 0.5)) return;
   const cursor = state.voxelNear(point.at);
+  if (Number.isNaN(scene.valueAt(fixed ? channel : "fixed", cursor))) {
+    return state.update({ landmarkProblem: `That point is outside the ${fixed ? "moving" : "fixed"} scan.` });
+  }
   if (!fixed) return state.update({ firstPoint: point, mode: "moving", cursor, landmarkProblem: "" });
-  state.update({ firstPoint: undefined, mode: "fixed", cursor });
+  state.update({ firstPoint: undefined, mode: "fixed", cursor, landmarkProblem: "" });
   try {
     const shownMm = scene.toPatient(point.at);
     let movingMm = shownMm;
@@ -51,12 +54,18 @@ export function attachLandmarkList(panel, state) {
   const toleranceMm = Number(panel.dataset.toleranceMm) || Infinity;
   /** @type {Pair[] | undefined} */
   let listed;
+  // Pairs take minutes to place, so a look at another page must not lose them.
+  const key = `pairs:${location.pathname}`;
+  state.pairs = JSON.parse(sessionStorage.getItem(key) ?? "[]");
 
   /** @type {(pair: Pair, i: number) => HTMLElement} */
   const row = (pair, i) => {
     const go = Object.assign(element("button", `Pair ${i + 1}`), { className: "quiet", title: "Go to it" });
     go.addEventListener("click", () => state.jumpTo(pair.fixed.at));
-    const remove = Object.assign(element("button", "×"), { className: "quiet", ariaLabel: `Remove pair ${i + 1}` });
+    const remove = Object.assign(element("button", "Remove"), {
+      className: "quiet muted",
+      ariaLabel: `Remove pair ${i + 1}`,
+    });
     remove.addEventListener("click", () => state.update({ pairs: state.pairs.filter((other) => other !== pair) }));
     const beyond = pair.errorMm > toleranceMm;
     const error = element("td", `${beyond ? "✗ " : ""}${decimal(pair.errorMm, 1)} mm`);
@@ -68,6 +77,8 @@ export function attachLandmarkList(panel, state) {
     setText(panel, "problem", state.landmarkProblem);
     if (state.pairs === listed) return;
     listed = state.pairs;
+    if (listed.length) sessionStorage.setItem(key, JSON.stringify(listed));
+    else sessionStorage.removeItem(key);
     body.replaceChildren(...listed.map(row));
     const errorsMm = listed.map(({ errorMm }) => errorMm);
     const meanMm = errorsMm.reduce((sum, mm) => sum + mm, 0) / errorsMm.length;

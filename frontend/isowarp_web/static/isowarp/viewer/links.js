@@ -1,6 +1,6 @@
 /**
  * Buttons anywhere on the page that lead into the images: `data-go-to` holds an LPS point as JSON, and `data-map` the
- * name of a heat map to show.
+ * name of a heat map to show, at that point or else at its worst place.
  */
 
 /** @import { ViewState } from "./state.js" */
@@ -14,5 +14,6 @@ export function attachLinks(state) {
     /** @type {HTMLElement | null} */ (document.querySelector("[aria-controls=images]"))?.click();
     if (map) state.update({ mapName: map, showBefore: false });
     if (goTo) state.jumpToPatient(JSON.parse(goTo));
+    else if (state.heatMap?.places.length) state.jumpTo(state.heatMap.places[0]);
   });
 }

@@ -13,12 +13,13 @@
  *   shown: boolean}} Dose
  * @typedef {{name: string, tilt_degrees: number, labels: Record<string, string>}} Plane
  * @typedef {{shape: number[], spacing_mm: number[], index_to_patient: number[][], planes: Plane[], start: number[],
- *   images: ImageChannel[], heat_maps: HeatMap[], doses: Dose[], focus_mm: number[] | null, field?: Field}} Manifest
+ *   images: ImageChannel[], heat_maps: HeatMap[], doses: Dose[], focus_mm: number[] | null, field?: Field,
+ *   frame?: {centre: number[], zoom: number}}} Manifest
  */
 
 import { apply, invert } from "./matrices.js";
 
-/** The channel of LPS displacements, at every few voxels of a slice and at its last. */
+/** At every few voxels of a slice and at its last: the LPS displacement, and then 1 inside the body. */
 export const FIELD = "field";
 const CACHE_BYTES = 192 * 2 ** 20;
 const UNKNOWN_INT16 = -32768;
@@ -154,7 +155,7 @@ export class Scene {
     for (const name of names) {
       const dtype = channels.find((channel) => channel.name === name)?.dtype ?? "<f4";
       const count =
-        name === FIELD ? 3 * this.fieldNodes[down] * this.fieldNodes[right] : this.shape[down] * this.shape[right];
+        name === FIELD ? 4 * this.fieldNodes[down] * this.fieldNodes[right] : this.shape[down] * this.shape[right];
       const start = offset;
       offset += count * (dtype === "<f4" ? 4 : 2);
       if (this.slice(name, axis, index)) continue;

@@ -42,7 +42,7 @@ export class ViewState extends EventTarget {
   windowTarget = "fixed";
   /** The chosen heat map; empty for none. */
   mapName = "";
-  heatOpacity = 0.75;
+  heatOpacity = 0.65;
   /** @type {Contour[]} */
   contours = [];
   showContours = true;
@@ -78,10 +78,14 @@ export class ViewState extends EventTarget {
   constructor(scene) {
     super();
     this.scene = scene;
-    const widthMm = Math.max(...scene.shape.map((size, axis) => size * scene.spacingMm[axis]));
+    const widthMm = Math.max(...scene.shape.map((size, axis) => size * scene.spacingMm[axis])) / this.#firstZoom;
     this.gridMm = widthMm > 350 ? 20 : widthMm > 120 ? 10 : 5;
     this.withRigid = scene.manifest.field?.is_linear ?? false;
     this.reset();
+  }
+
+  get #firstZoom() {
+    return Math.min(MAX_ZOOM, this.scene.manifest.frame?.zoom ?? 1);
   }
 
   get movingChannel() {
@@ -124,8 +128,8 @@ export class ViewState extends EventTarget {
     const start = manifest.focus_mm ? this.voxelNear([...this.scene.toIndices(manifest.focus_mm)]) : undefined;
     this.update({
       cursor: start ?? heatMap?.places.at(0) ?? manifest.start,
-      centre: shape.map((size) => (size - 1) / 2),
-      zoom: 1,
+      centre: manifest.frame?.centre ?? shape.map((size) => (size - 1) / 2),
+      zoom: this.#firstZoom,
       mode: moving && !manifest.focus_mm ? "blend" : "fixed",
       amounts: { blend: 0.5, checkerboard: 0.3, spyglass: 0.35 },
       showBefore: false,
@@ -151,12 +155,15 @@ export class ViewState extends EventTarget {
   }
 
   /**
-   * Move the crosshair, and bring it into view if the panes are zoomed in.
+   * Move the crosshair, and bring it into view if it would lie outside the zoomed panes.
    * @param {number[]} point
    */
   jumpTo(point) {
     const cursor = this.voxelNear(point);
-    this.update({ cursor, centre: this.zoom > 1 ? cursor : this.centre, pointer: undefined });
+    const inView = cursor.every(
+      (at, axis) => Math.abs(at - this.centre[axis]) <= this.scene.shape[axis] / this.zoom / 2,
+    );
+    this.update({ cursor, centre: inView ? this.centre : cursor, pointer: undefined });
   }
 
   /** @param {number[]} pointMm In LPS. */

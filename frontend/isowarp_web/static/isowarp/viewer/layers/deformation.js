@@ -1,6 +1,6 @@
 /**
  * The deformation. The grid is square on the moving image, and is warped as that image is. Each vector runs, at its
- * true length, from a point of the fixed image to where the moving image has it.
+ * true length, from a point of the fixed body to where the moving image has it.
  */
 
 import { fixedToMoving, movingToShown } from "../field.js";
@@ -50,7 +50,7 @@ export class DeformationLayer {
     }
     if (state.showVectors) {
       context.strokeStyle = "rgb(255 225 90)";
-      context.stroke(arrows(view, moved));
+      context.stroke(arrows(view, moved, (row, column) => toMoving(view.pointAt(row, column))[3] >= 0.5));
     }
   }
 }
@@ -91,15 +91,16 @@ function grid({ state, down, right, rows, columns }, moved) {
 /**
  * @param {View} view
  * @param {(row: number, column: number) => number[]} moved
+ * @param {(row: number, column: number) => boolean} inBody
  */
-function arrows(view, moved) {
+function arrows(view, moved, inBody) {
   const [rowStep, columnStep] = [view.down, view.right].map((a) => view.state.gridMm / view.state.scene.spacingMm[a]);
   const path = new Path2D();
   for (let row = rowStep / 2; row <= view.rows - 1; row += rowStep) {
     for (let column = columnStep / 2; column <= view.columns - 1; column += columnStep) {
       const [tail, tip] = [view.toScreen(view.pointAt(row, column)), view.toScreen(moved(row, column))];
       const length = Math.hypot(tip.x - tail.x, tip.y - tail.y);
-      if (Number.isNaN(length)) continue;
+      if (Number.isNaN(length) || !inBody(row, column)) continue;
       path.rect(tail.x - 0.5, tail.y - 0.5, 1, 1);
       path.moveTo(tail.x, tail.y);
       path.lineTo(tip.x, tip.y);
