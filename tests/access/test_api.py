@@ -12,7 +12,6 @@ from django.test import Client
 from isowarp.io.rt.objects import UNREVIEWED
 from isowarp_platform.accounts.models import Role
 from isowarp_platform.accounts.services import create_token
-from isowarp_platform.api import api
 from isowarp_platform.derivations.services import request_propagation
 from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.jobs.services import cancel_job
@@ -23,6 +22,7 @@ from isowarp_platform.radiotherapy.services import request_histograms
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
 from isowarp_platform.reviews.services import decide
+from isowarp_web.urls import api
 from tests.access.areas.network import CALLER, DESTINATION
 from tests.access.rules import gathered, identifiers
 from tests.support.platform import add_user

@@ -1,13 +1,16 @@
 """Departments, users, uploads and jobs for tests that run the platform in their own process."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from django.db import connection
 
+from isowarp.errors import InputError
 from isowarp_platform.accounts.models import Department, Role, User
 from isowarp_platform.accounts.services import create_department, create_user
-from isowarp_platform.jobs.models import Job, JobState
+from isowarp_platform.jobs.models import Job, JobKind, JobState
 from isowarp_platform.patients import services
 
 PASSWORD = "only-for-the-tests"
@@ -50,12 +53,17 @@ def add_user(department, username, *roles):
     return create_user(user=None, department=department, username=username, password=PASSWORD, roles=roles)
 
 
-def run_queued_jobs():
-    """Do in this process what a worker would. Rows loaded earlier need a refresh."""
+def run_queued_jobs(*, second_opinions=False):
+    """Do in this process what a worker would. Rows loaded earlier need a refresh.
+
+    QA registers the pair four more times, so it is left without those opinions, and proposes "review", unless asked.
+    """
     from isowarp_workers.running import run_job
 
-    for job_id in list(Job.objects.filter(state=JobState.QUEUED).order_by("created_at").values_list("id", flat=True)):
-        run_job(job_id)
+    for job in list(Job.objects.filter(state=JobState.QUEUED).order_by("created_at")):
+        unaided = patch("isowarp.qa.quality.consult", side_effect=InputError("The test asked for none."))
+        with unaided if job.kind == JobKind.REGISTRATION and not second_opinions else nullcontext():
+            run_job(job.id)
 
 
 def drop_audit_triggers():

@@ -2,6 +2,7 @@
 
 import re
 
+import pypdf
 from playwright.sync_api import expect
 
 from tests.support.viewer_page import Viewer
@@ -38,14 +39,22 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
     private.add(patient_link.get_attribute("href"))
     uploader.get_by_role("radio", name="Fixed: CT").check()
     uploader.get_by_role("radio", name="Moving: CBCT").check()
-    uploader.get_by_role("button", name="Register").click()
+    uploader.get_by_label("Intended use").select_option("Contouring")
+    uploader.get_by_label("Accuracy needed").fill("3")
+    uploader.keyboard.press("Enter")
     expect(uploader.get_by_role("progressbar")).to_be_visible()
     expect(uploader.locator("#state, #progress .cause")).to_have_text("Awaiting review", timeout=JOB_TIMEOUT_MS)
 
     reviewer = sign_in("reviewer")
-    reviewer.on("request", lambda request: "/static/" in request.url or private.add(request.url))
-    reviewer.get_by_role("link", name="Review", exact=True).click()
+    reviewer.on(
+        "request", lambda request: re.search("/(results|registrations)/", request.url) and private.add(request.url)
+    )
+    expect(reviewer.get_by_role("link", name="Notices")).to_contain_text("1")
+    reviewer.keyboard.press("j")
     viewer = Viewer(reviewer)
+    expect(reviewer.get_by_role("region", name="Proposal")).to_contain_text(
+        re.compile("proposes.*Contouring.*3 mm", re.S)
+    )
     for key in "12":
         viewer.press(key)
         assert all(canvas.evaluate(BRIGHT_SHARE) > 0.02 for canvas in reviewer.locator(".voxels").all())
@@ -55,11 +64,36 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
         reviewer.get_by_role("link", name="field.nii.gz").click()
     assert "unreviewed" in download.value.suggested_filename
     private.add(download.value.url)
+    reviewer.get_by_label("Accuracy level").select_option("1")
+    for reason in reviewer.get_by_label("Reason for accepting").all():
+        reason.fill("The error lies in the bowel gas.")
     reviewer.get_by_label("Comment").fill(COMMENT)
     reviewer.get_by_role("button", name="Accept").click()
     expect(reviewer.locator("#state")).to_have_text("Accepted")
 
+    uploader.get_by_role("link", name="Notices").click()
+    uploader.get_by_role("link", name="Registration: accepted").click()
+    uploader.get_by_role("tab", name="Export").click()
+    expect(uploader.get_by_label("Download for").locator("option")).to_have_text(["Contouring"])
+    for control in (
+        uploader.get_by_role("button", name="Download as DICOM"),
+        uploader.get_by_role("link", name="PDF report"),
+    ):
+        with uploader.expect_download() as download:
+            control.click()
+        assert "accepted-for-contouring" in download.value.suggested_filename
+    report = " ".join(page.extract_text() for page in pypdf.PdfReader(download.value.path()).pages)
+    assert [words for words in (patient_name, COMMENT, "Predicted error", "Tolerance") if words not in report] == []
+    private.add(download.value.url)
+
     admin = sign_in("admin")
+    admin.get_by_role("button", name="Settings").click()
+    admin.get_by_role("link", name="Protocols").click()
+    admin.get_by_role("link", name="New protocol").click()
+    admin.get_by_label("Propagate contours").press("Space")
+    admin.get_by_label("Name", exact=True).fill("Daily CBCT")
+    admin.keyboard.press("Enter")
+    expect(admin.get_by_role("region", name="Protocols")).to_contain_text("All structures")
     admin.get_by_role("link", name="Audit").click()
     admin.get_by_label("Event").select_option("Result accepted")
     expect(admin.locator("tbody tr")).to_have_count(1)
@@ -76,7 +110,7 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
     outsider = sign_in("outsider")
     for address in private:
         assert (admin.request.get(address).status, outsider.request.get(address).status) == (200, 404), address
-    for name in ("Patients", "Results", "Audit", "Worklist"):
+    for name in ("Patients", "Results", "Sendings", "Audit", "Worklist"):
         outsider.get_by_role("navigation", name="Main").get_by_role("link", name=name).click()
         expect(outsider.get_by_role("main")).not_to_contain_text(patient_name)
 

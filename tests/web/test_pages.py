@@ -129,7 +129,7 @@ def test_missing_evidence_and_divergence_are_shown_as_such(site, signed_in):
 def test_a_decision_that_crosses_another_keeps_its_comment_and_shows_the_other(site, signed_in):
     registration = finish(add_queued(site, add_patient(site)))
     other = decide(user=site.reviewer, result=registration.result, verdict="rejected", comment="Spine is off")
-    given = {"verdict": "accepted", "comment": "Looks right", "supersedes": ""}
+    given = {"verdict": "accepted", "level": 1, "permitted_uses": "dose", "comment": "Looks right", "supersedes": ""}
     text = signed_in("reviewer").post(f"/registrations/{registration.id}/", given).text
     for expected in ("came in meanwhile", "Spine is off", "Looks right", f'name="supersedes" value="{other.id}"'):
         assert expected in text

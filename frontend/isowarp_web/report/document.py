@@ -11,6 +11,7 @@ from reportlab.platypus import BaseDocTemplate, Flowable, SimpleDocTemplate
 from isowarp_platform.accounts.models import User
 from isowarp_platform.results.computations import computation_of
 from isowarp_platform.results.models import Result
+from isowarp_platform.results.standing import check_signed
 from isowarp_platform.results.uses import uses_in_words
 from isowarp_platform.reviews.selectors import list_comments, list_decisions
 from isowarp_web.report import fonts, sections
@@ -24,7 +25,8 @@ DISCLAIMER = "Isowarp is not a certified medical device."
 
 
 def write_report(user: User, result: Result) -> BytesIO:
-    """The result as it stands now."""
+    """The result as it stands now. Raises InputError if it is no longer what was signed."""
+    check_signed(result)
     state, printed = RESULT_STATES[result.standing], f"Printed {sections.moment(timezone.now())} by {user}"
 
     def frame(canvas: Canvas, document: BaseDocTemplate) -> None:

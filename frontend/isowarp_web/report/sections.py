@@ -69,6 +69,10 @@ def request(computation: Computation, result: Result) -> Section:
         ("What", "\n".join(filter(None, lines))),
         *((wording.in_words(role), _described(volume)) for role, volume in volumes_of(computation).items()),
         ("Region", _region(computation)),
+        *(
+            ("Came through", f"{one.label} {one.id.hex[:8]}: {wording.RESULT_STATES[one.standing].lower()}")
+            for one in result.sources.all()
+        ),
         ("Intended use", Use(result.intended_use).label if result.intended_use else "Not stated"),
         ("Accuracy needed", result.accuracy_mm and f"{wording.value_in_words(float(result.accuracy_mm))} mm"),
     )
@@ -100,7 +104,7 @@ def signatures(decisions: Sequence[Decision]) -> Section:
         superseded = "" if decision is decisions[0] else " (superseded)"
         signed = f"{decision.get_verdict_display()} by {decision.reviewer}, {moment(decision.created_at)}{superseded}"
         yield Text(signed, BODY if superseded else STRONG, label=f"Decision {decision.number}")
-        level = "Not stated" if decision.level is None else f"{decision.level}: {decision.get_level_display()}"
+        level = "Not stated" if decision.level is None else f"{decision.level} · {decision.get_level_display()}"
         if decision.verdict != Verdict.WITHDRAWN:
             yield Text(level, label="Accuracy level")
         if decision.verdict == Verdict.ACCEPTED:

@@ -16,7 +16,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import FILL_NON_ZERO, Canvas
 from reportlab.platypus import Flowable
 
-from isowarp_web.report.fonts import BOLD, REGULAR, Font, font_for
+from isowarp_web.report.fonts import BOLD, REGULAR, Font, embedded, font_for
 
 INK, MUTED = HexColor("#1a2230"), HexColor("#566275")
 LEADING = 1.4
@@ -92,69 +92,70 @@ def fitted(text: str, style: Style, width: float) -> str:
 
 
 @dataclass(frozen=True)
-class _Run:
-    """Letters of one font and script, in the order in which they are read."""
+class _Plain:
+    """Letters of one font that need no shaping."""
 
     letters: str
-    font: Font
+    font_name: str
     size: float
-    is_plain: bool
 
     @property
     def width(self) -> float:
-        if self.is_plain:
-            return stringWidth(self.letters, self.font.name, self.size)
-        advance = sum(place.x_advance for place in self._shaped().glyph_positions)
-        return float(advance * self.size / self.font.shaper.face.upem)
+        return stringWidth(self.letters, self.font_name, self.size)
 
     def draw(self, canvas: Canvas, x: float, y: float) -> None:
-        if self.is_plain:
-            canvas.setFont(self.font.name, self.size)
-            canvas.drawString(x, y, self.letters)
-            return
+        canvas.setFont(self.font_name, self.size)
+        canvas.drawString(x, y, self.letters)
+
+
+class _Shaped:
+    """Letters of one font and script, given in the order in which they are read, and drawn as outlines."""
+
+    def __init__(self, letters: str, font: hb.Font, size: float, *, backwards: bool) -> None:
+        self.letters, self.font, self.size, self.scale = letters, font, size, size / font.face.upem
+        self.glyphs = hb.Buffer()
+        self.glyphs.add_str(letters)
+        self.glyphs.guess_segment_properties()
+        self.glyphs.direction = "rtl" if backwards else "ltr"
+        hb.shape(font, self.glyphs)
+        self.width = float(self.scale * sum(place.x_advance for place in self.glyphs.glyph_positions))
+
+    def draw(self, canvas: Canvas, x: float, y: float) -> None:
         canvas.saveState()
         # Outlines are no text to a reader's search, so an invisible stand-in carries the letters.
         canvas.addLiteral(f"/Span <</ActualText <FEFF{self.letters.encode('utf-16-be').hex()}>>> BDC")
-        canvas.setFont(REGULAR, self.size)
+        canvas.setFont(embedded(REGULAR).name, self.size)
         canvas.drawString(x, y, "?" * len(self.letters), mode=3)
         canvas.addLiteral("EMC")
         canvas.translate(x, y)
-        canvas.scale(*[self.size / self.font.shaper.face.upem] * 2)
-        shaped = self._shaped()
-        for glyph, place in zip(shaped.glyph_infos, shaped.glyph_positions, strict=True):
+        canvas.scale(self.scale, self.scale)
+        for glyph, place in zip(self.glyphs.glyph_infos, self.glyphs.glyph_positions, strict=True):
             canvas.translate(place.x_offset, place.y_offset)
             _fill_glyph(canvas, self.font, glyph.codepoint)
             canvas.translate(place.x_advance - place.x_offset, -place.y_offset)
         canvas.restoreState()
 
-    def _shaped(self) -> hb.Buffer:
-        buffer = hb.Buffer()
-        buffer.add_str(self.letters)
-        buffer.guess_segment_properties()
-        if unicodedata.bidirectional(self.letters[0]) not in RIGHT_TO_LEFT:
-            buffer.direction = "ltr"  # Arabic digits
-        hb.shape(self.font.shaper, buffer)
-        return buffer
 
-
-def _fill_glyph(canvas: Canvas, font: Font, glyph: int) -> None:
+def _fill_glyph(canvas: Canvas, font: hb.Font, glyph: int) -> None:
     path, pen = canvas.beginPath(), hb.DrawFuncs()
     pen.set_move_to_func(lambda x, y, _: path.moveTo(x, y))
     pen.set_line_to_func(lambda x, y, _: path.lineTo(x, y))
     pen.set_cubic_to_func(lambda *points: path.curveTo(*points[:6]))  # HarfBuzz raises quadratic curves to these.
     pen.set_close_path_func(lambda _: path.close())
-    font.shaper.draw_glyph(glyph, pen, None)
+    font.draw_glyph(glyph, pen, None)
     if path.getCode():
         canvas.drawPath(path, stroke=0, fill=1, fillMode=FILL_NON_ZERO)
 
 
-def _runs(line: str, style: Style) -> Iterator[_Run]:
+def _runs(line: str, style: Style) -> Iterator[_Plain | _Shaped]:
     """From left to right."""
     for (font, script, backwards), group in groupby(_as_shown(line), lambda cluster: _kind(cluster, style)):
-        if font:
-            clusters = list(group)
-            letters = "".join(reversed(clusters) if backwards else clusters)
-            yield _Run(letters, font, style.size, bool(font.name) and not script)
+        clusters = list(group)
+        letters = "".join(reversed(clusters) if backwards else clusters)
+        if font and font.shaper and (script or not font.name):
+            yield _Shaped(letters, font.shaper, style.size, backwards=backwards)
+        elif font:
+            yield _Plain(letters, font.name, style.size)
 
 
 def _as_shown(line: str) -> list[str]:

@@ -1,8 +1,10 @@
 """The worklist, notices, and results of every kind with their review."""
 
+from isowarp_platform.api import api
 from isowarp_web.routing import page
 from isowarp_web.views import derivations, notices, policies, results, worklist
 
+api.add_router("", "isowarp_web.report.api.router")
 urlpatterns = [
     page("", worklist.worklist, "worklist"),
     page("next-case/", worklist.open_next, "first_case"),

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from django.http import FileResponse, HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from isowarp_platform.accounts.access import Action, require
-from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.network.selectors import list_destinations, list_sendings
 from isowarp_platform.network.services import request_sending
@@ -18,7 +17,7 @@ from isowarp_platform.notices.services import mark_read
 from isowarp_platform.results.exporting import download_dicom
 from isowarp_platform.results.models import UNACCEPTED, Computation, Result, ReviewState
 from isowarp_platform.results.selectors import get_result, list_exports
-from isowarp_platform.results.services import download_file, download_name, record_result
+from isowarp_platform.results.services import download_file
 from isowarp_platform.results.standing import descendants
 from isowarp_platform.reviews.models import Decision, Verdict
 from isowarp_platform.reviews.selectors import list_comments, list_decisions, why_not_signer
@@ -28,6 +27,7 @@ from isowarp_platform.reviews.whereabouts import list_copies
 from isowarp_platform.worklist import list_result_jobs
 from isowarp_web.forms.filters import ResultFilter
 from isowarp_web.forms.results import CommentForm, CountersignForm, DecisionForm
+from isowarp_web.report.api import download_report
 from isowarp_web.templatetags.pages import page_url
 from isowarp_web.views.requests import Request, computation_page, posted, posted_choice, showing_refusal
 
@@ -92,19 +92,18 @@ def whereabouts(request: Request, result_id: UUID) -> HttpResponse:
 
 
 @require_GET
-def report(request: Request, result_id: UUID) -> FileResponse:
-    """A report carries no geometry, so whoever may see the result may have it, auditors included."""
-    from isowarp_web.report.document import write_report  # ReportLab and the fonts load only when one is wanted
-
-    result = get_result(request.user, result_id)
-    document = write_report(request.user, result)
-    record_result(EventKind.REPORTED, result, actor=request.user, file="report.pdf", review_state=str(result.standing))
-    return FileResponse(document, as_attachment=True, filename=download_name(result, "report.pdf"))
+def report(request: Request, result_id: UUID) -> HttpResponseBase:
+    with showing_refusal(request):
+        return download_report(request.user, result_id)
+    return redirect(page_url(get_result(request.user, result_id).job))
 
 
 @require_GET
-def download(request: Request, result_id: UUID, name: str) -> FileResponse:
-    return download_file(user=request.user, result=get_result(request.user, result_id), name=name)
+def download(request: Request, result_id: UUID, name: str) -> HttpResponseBase:
+    result = get_result(request.user, result_id)
+    with showing_refusal(request):
+        return download_file(user=request.user, result=result, name=name)
+    return redirect(page_url(result.job))
 
 
 @require_POST

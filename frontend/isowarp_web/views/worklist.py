@@ -17,6 +17,11 @@ from isowarp_web.forms.filters import WorklistFilter
 from isowarp_web.templatetags.pages import page_url
 from isowarp_web.views.requests import Request, computation_page, go_back, showing_refusal
 
+SUBJECT_PAGES: dict[str, str] = {
+    JobKind.STAGING: "upload",
+    JobKind.CALIBRATION: "study",
+    JobKind.ATLAS_VALIDATION: "atlas_validation",
+}
 REMEMBERED = ("kind", "verdict", "order")
 """The filters that "next case" follows. A search names a patient, so it is not kept in the session."""
 
@@ -47,8 +52,8 @@ def open_job(request: Request, job_id: UUID) -> HttpResponse:
     """The page of whatever the job works on, so that a list can link to it without knowing its kind."""
     job = get_job(request.user, job_id)
     mark_read(user=request.user, job=job)
-    if job.kind == JobKind.STAGING:
-        return redirect("upload", job.subject_id)
+    if job.kind in SUBJECT_PAGES:
+        return redirect(SUBJECT_PAGES[job.kind], job.subject_id)
     if job.kind == JobKind.SENDING:
         job = get_sending(request.user, job.subject_id).result.job
     if computations_of([job]):
@@ -57,7 +62,7 @@ def open_job(request: Request, job_id: UUID) -> HttpResponse:
 
 
 def job(request: Request, job_id: UUID) -> HttpResponse:
-    """For work that gives no result of a patient's, such as a calibration."""
+    """For work that gives no result of a patient's, such as the import of atlases."""
     return render(request, "isowarp/job.html", {"job": get_job(request.user, job_id)})
 
 

@@ -18,13 +18,15 @@ from isowarp_platform.notices.models import Mailbox, Notice, NoticeKind
 from isowarp_platform.notices.selectors import list_notices
 from isowarp_platform.results.models import Result, ReviewState
 
-QUIET_WHEN_READY = (JobKind.STAGING, JobKind.HISTOGRAMS, JobKind.ATLAS_REGISTRATION)
-"""Their pages show them as they finish, or they are steps of other work."""
+QUIET_WHEN_READY = (JobKind.STAGING, JobKind.HISTOGRAMS)
+"""Their pages show them as they finish."""
 LEAVING = (EventKind.DOWNLOADED, EventKind.EXPORTED, EventKind.SENT, EventKind.REPORTED)
 
 
 def tell_of_job(job: Job, **_: object) -> None:
     """Its requester hears that it ended, and reviewers hear of a result. A failure always reaches someone."""
+    if job.kind == JobKind.ATLAS_REGISTRATION:  # It only helps another job, which has its own notices.
+        return
     if job.state == JobState.FAILED:
         tell(job, NoticeKind.FAILED, [job.requested_by_id] if job.requested_by_id else members(job, Action.REGISTER))
     elif job.state == JobState.SUCCEEDED and job.kind not in QUIET_WHEN_READY:

@@ -1,3 +1,4 @@
+from datetime import date
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -50,8 +51,8 @@ def get_volume(request: Request, volume_id: UUID) -> Volume:
 
 @router.get("/uploads", response=list[schemas.UploadOut])
 @paginate
-def list_uploads(request: Request) -> QuerySet[Upload]:
-    return selectors.list_uploads(request.auth)
+def list_uploads(request: Request, since: date | None = None, until: date | None = None) -> QuerySet[Upload]:
+    return selectors.list_uploads(request.auth, since=since, until=until)
 
 
 @router.post("/uploads", response={201: schemas.UploadOut})

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -27,7 +28,7 @@ from isowarp_platform.audit.models import EventKind
 from isowarp_platform.entity import StaleError
 from isowarp_platform.results.models import Export, Result, ReviewState
 from isowarp_platform.results.services import checked_words, download_name, record_result
-from isowarp_platform.results.standing import bring_up_to_date
+from isowarp_platform.results.standing import check_signed
 from isowarp_platform.results.uses import in_order, possible_uses
 
 MAX_REASON_LENGTH = 1_000
@@ -78,31 +79,28 @@ def download_dicom(*, user: User, result: Result, reason: str = "", use: str = "
         export = Export.objects.create(result=result, user=user, marked_as=marked_as, reason=reason, use=str(use))
         details = {"marked_as": marked_as, "export": str(export.id), "export_sha256": export.sha256}
         record_result(EventKind.EXPORTED, result, actor=user, **details)
-    result.undermined |= marked_as != "accepted" and result.standing == ReviewState.ACCEPTED  # for the file's name
+    named = partial(download_name, result, accepted=marked_as == "accepted")
     if len(paths) == 1:
-        return FileResponse(paths[0].open("rb"), as_attachment=True, filename=download_name(result, paths[0].name))
+        return FileResponse(paths[0].open("rb"), as_attachment=True, filename=named(paths[0].name))
     packed = TemporaryFile(dir=storage.folder())  # noqa: SIM115 (the response closes it)
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in paths:
-            archive.write(path, download_name(result, path.name))
+            archive.write(path, named(path.name))
     packed.seek(0)
-    return FileResponse(packed, as_attachment=True, filename=download_name(result, "dicom.zip"))
+    return FileResponse(packed, as_attachment=True, filename=named("dicom.zip"))
 
 
 def _as_it_stands(result: Result, use: str) -> Result:
-    """From the decisions themselves, and not from the columns that mirror them."""
     in_order(filter(None, [use]))
     result = Result.objects.select_related("patient").get(id=result.id)
     if not result.dicom_files:
         raise InputError("The result has no DICOM object; its notes say why.")
-    bring_up_to_date(result)
+    check_signed(result)
     return result
 
 
 def _issue(result: Result, use: str) -> Issue:
     decision = result.decisions.select_related("reviewer").first()
-    if decision and decision.result_sha256 != result.sha256:
-        raise InputError("The result is not what its reviewer decided on; `isowarp verify` names the change.")
     limit = ""
     if decision and not result.why_not_for(use):
         review = rt.Review("accepted", str(decision.reviewer), timezone.localtime(decision.created_at))

@@ -15,7 +15,7 @@ from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import Detail, record
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.results.computations import computation_of
-from isowarp_platform.results.models import Proposal, ProposedVerdict, Result, ReviewState
+from isowarp_platform.results.models import UNACCEPTED, Proposal, ProposedVerdict, Result, ReviewState
 from isowarp_platform.results.standing import settle
 from isowarp_platform.results.uses import possible_uses
 
@@ -84,10 +84,15 @@ def download_file(*, user: User, result: Result, name: str) -> FileResponse:
     return FileResponse(path.open("rb"), as_attachment=True, filename=download_name(result, name))
 
 
-def download_name(result: Result, name: str) -> str:
-    """It says where the result stands, with any limit on its acceptance, since the file itself cannot."""
+def download_name(result: Result, name: str, *, accepted: bool = True) -> str:
+    """It says where the result stands, with any limit on its acceptance, since the file itself cannot.
+
+    `accepted` is False for a copy that leaves for a use which an acceptance does not cover.
+    """
     standing = result.standing.replace("_", "-")
-    if standing == ReviewState.ACCEPTED:
+    if standing == ReviewState.ACCEPTED and not accepted:
+        standing = UNACCEPTED
+    elif standing == ReviewState.ACCEPTED:
         if not name.endswith((".dcm", "dicom.zip", ".pdf")) and result.decisions.all()[0].rejected_parts:
             standing = "partly-accepted"
         if result.permitted_uses != possible_uses(result.kind):

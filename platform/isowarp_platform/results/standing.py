@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from isowarp.errors import InputError
 from isowarp_platform.results.models import REFUSED, Result, ReviewState
 from isowarp_platform.results.uses import OWN_USE
 
@@ -23,8 +24,16 @@ def position_of(result: Result) -> Position:
     return Position(state, False, [use for use in decision.uses if all(use in one.permitted_uses for one in sources)])
 
 
-def bring_up_to_date(result: Result) -> None:
+def _bring_up_to_date(result: Result) -> None:
     result.review_state, result.undermined, result.permitted_uses = position_of(result)
+
+
+def check_signed(result: Result) -> None:
+    """Before anything leaves under a reviewer's name: go by the decisions, and not by the columns that mirror them."""
+    decision = result.decisions.first()
+    if decision and decision.result_sha256 != result.sha256:
+        raise InputError("The result is not what its reviewer decided on; `isowarp verify` names the change.")
+    _bring_up_to_date(result)
 
 
 def settle(result: Result) -> list[Result]:
@@ -35,7 +44,7 @@ def settle(result: Result) -> list[Result]:
     flagged = []
     for one in (result, *descendants(result)):
         was_flagged = one.undermined
-        bring_up_to_date(one)
+        _bring_up_to_date(one)
         one.save(update_fields=Position._fields)
         if one.undermined and not was_flagged:
             flagged.append(one)

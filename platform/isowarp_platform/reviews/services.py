@@ -12,7 +12,7 @@ from isowarp_platform.entity import StaleError
 from isowarp_platform.notices.services import tell_of_decision
 from isowarp_platform.results.models import Result, ReviewState
 from isowarp_platform.results.services import checked_words, record_result
-from isowarp_platform.results.standing import settle
+from isowarp_platform.results.standing import check_signed, settle
 from isowarp_platform.reviews.models import Comment, Countersignature, Decision, Level, Policy, SecondSignature, Verdict
 from isowarp_platform.reviews.selectors import policy_of, why_not_signer
 from isowarp_platform.reviews.terms import MAX_COMMENT_LENGTH, Terms, completed, why_not_acceptable
@@ -95,8 +95,7 @@ def countersign(*, user: User, result: Result, decision_id: UUID | None, comment
         raise StaleError("The result is not waiting for a second signature.")
     if decision.reviewer_id == user.id:
         raise InputError("The second signature must be another reviewer's.")
-    if decision.result_sha256 != result.sha256:
-        raise InputError("The result is not what its first reviewer decided on; `isowarp verify` names the change.")
+    check_signed(result)
     if why := why_not_signer(user, result) or why_not_acceptable(result):
         raise InputError(why)
     second = Countersignature.objects.create(

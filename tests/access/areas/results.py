@@ -24,6 +24,7 @@ API_RULES = {
     "POST /results/{result_id}/countersignatures": Rule({"reviewer"}, {"decision_id": "{half_signed_id}"}),
     "GET /results/{result_id}/comments": Rule(ALL),
     "POST /results/{result_id}/comments": Rule(REQUESTERS, {"text": "Seen."}),
+    "GET /results/{result_id}/report": Rule(ALL),
     "GET /results/{result_id}/whereabouts": Rule(ALL),
     "GET /jobs": listing(),
     "GET /jobs/{job_id}": Rule(ALL),

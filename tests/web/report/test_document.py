@@ -20,7 +20,7 @@ SCAN = Image(np.zeros(GRID.shape), GRID, "CT")
 
 def test_the_report_holds_the_record_and_markup_stays_text(site, signed_in):
     error = HeatMap("error", "Predicted error", SCAN, np.ones(GRID.shape, bool), (0, 6), "high", "mm")
-    request = add_queued(site, add_patient(site, f"{MARKUP}=山田^太郎", "../ID"), description=MARKUP)
+    request = add_queued(site, add_patient(site, f"{MARKUP}=محمد^علي", "../ID"), description=MARKUP)
     result = finish(request, fixed=SCAN, before=SCAN, warped=SCAN, heat_maps=[error]).result
     rule(site, result, "accepted", level=2, permitted_uses=["dose"])
     add_comment(user=site.uploader, result=result, text=MARKUP + " word" * 1500 + " the end")
@@ -31,7 +31,7 @@ def test_the_report_holds_the_record_and_markup_stays_text(site, signed_in):
     words = " ".join(page.extract_text() for page in pages)
     for expected in (
         MARKUP,
-        "2: Usable with care",
+        "2 · Usable with care",
         "Accepted by reviewer",
         result.sha256,
         "Predicted error",
@@ -40,11 +40,12 @@ def test_the_report_holds_the_record_and_markup_stays_text(site, signed_in):
         assert expected in words
     assert words.count("word") == 1500
     assert sum(len(page.images) for page in pages) >= 4
-    assert f"/ActualText <FEFF{'山田'.encode('utf-16-be').hex()}>".encode() in pages[0].get_contents().get_data()
+    assert f"/ActualText <FEFF{'محمد'.encode('utf-16-be').hex()}>".encode() in pages[0].get_contents().get_data()
 
 
 def test_every_script_of_dicom_has_glyphs_without_the_servers_fonts(monkeypatch):
     monkeypatch.setattr(fonts, "_system_fonts", list)
+    monkeypatch.setattr(text, "font_for", fonts.font_for.__wrapped__)
     assert [text.printable(name) for name in NAMES] == list(NAMES)
     assert text.printable("a\u202eb\U0010fffd") == "ab[U+10FFFD]"
 
