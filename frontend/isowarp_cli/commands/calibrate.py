@@ -7,7 +7,6 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from isowarp.errors import InputError
 from isowarp.settings.criteria import CRITERIA, SCREENING
 from isowarp.settings.study import (
     CALIBRATION_FILE,
@@ -19,6 +18,7 @@ from isowarp.settings.study import (
     StudyReport,
     StudySettings,
     calibration_from,
+    check_point,
 )
 from isowarp_cli.progress import progress_bar
 
@@ -58,8 +58,7 @@ def command(
     from isowarp.io import calibrations
 
     settings = StudySettings(deformations, estimates, pairs, cutoff_mm, displacement_mm, control_spacing_mm, seed)
-    if criterion and criterion not in SCREENING:
-        raise InputError(f"The criterion must be one of {', '.join(SCREENING)}.")
+    check_point(criterion, sensitivity)
     out.mkdir(parents=True, exist_ok=True)
     if len(scans) == 1 and scans[0].suffix == ".json":
         report = calibrations.read_report(scans[0])

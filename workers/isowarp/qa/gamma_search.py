@@ -95,7 +95,8 @@ def _probe(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, offset: Arr
     places, value, tolerance = tasks[:3], tasks[3], tasks[4]
     scale, last = voxels_per_unit[:, None], (volume.shape - 1).astype(jnp.float32)[:, None]
     # Offsets stay between the outermost centres, unless the voxel itself lies in the half voxel beyond them.
-    offset = jnp.clip(offset, jnp.minimum(-places, 0) / scale, jnp.maximum(last - places, 0) / scale)
+    lowest, highest = jnp.minimum(-places, 0) / scale, jnp.maximum(last - places, 0) / scale
+    offset = jnp.clip(offset, lowest, highest)
     position = jnp.clip(places + offset * scale, 0, last)
     cell = jnp.minimum(jnp.floor(position), jnp.maximum(last - 1, 0))
     offset, cell, share = lax.optimization_barrier((offset, cell, position - cell))
@@ -115,7 +116,13 @@ def _probe(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, offset: Arr
         slopes = [differences, *(blended(slope, axis) for slope in slopes)]
         values = blended(values, axis)
     slope = jnp.stack([along for (along,) in slopes]) * scale / tolerance
-    return _Probe(offset, *lax.optimization_barrier(((values[0] - value) / tolerance, slope)))
+    residual = (values[0] - value) / tolerance
+    # On the image's face, a slope that leads outwards is of no use, and the descent must do without it.
+    downhill = slope * (_dot(slope, offset) - residual)
+    blocked = ((downhill < 0) & (lowest > -1e-3) & (offset < 1e-3)) | (
+        (downhill > 0) & (highest < 1e-3) & (offset > -1e-3)
+    )
+    return _Probe(offset, *lax.optimization_barrier((residual, jnp.where(blocked, 0, slope))))
 
 
 @compiled

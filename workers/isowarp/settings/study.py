@@ -5,11 +5,13 @@ from typing import Any, TypedDict
 
 from isowarp.errors import InputError
 from isowarp.settings.calibration import Calibration, OperatingPoint
+from isowarp.settings.criteria import SCREENING
 from isowarp.settings.schema import Settings, setting
 
 FEWEST_PATIENTS, MOST_PATIENTS = 2, 100
 REPORT_FILE, CASES_FILE, CALIBRATION_FILE = "study.json", "cases.csv", "calibration.json"
 REPORT_FORMAT = 1
+SENSITIVITIES_PERCENT = (50, 70, 80, 90, 95, 99)
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,17 @@ MAP_LABELS = {
 }
 
 
+def check_point(criterion: str | None, sensitivity_percent: int) -> None:
+    """What can be said of a wanted operating point before the study has run."""
+    if criterion is not None and criterion not in SCREENING:
+        raise InputError(f"The criterion must be one of {', '.join(SCREENING)}.")
+    if sensitivity_percent not in SENSITIVITIES_PERCENT:
+        raise InputError(f"The sensitivity must be one of {', '.join(map(str, SENSITIVITIES_PERCENT))} percent.")
+
+
 def calibration_from(report: StudyReport, criterion: str, sensitivity_percent: int, cases: str | None) -> Calibration:
     """The first version of a calibration, at one of the points that a report offers."""
+    check_point(criterion, sensitivity_percent)
     offered = {
         analysis["key"]: {s["criterion"]: s["operating_points"] for s in analysis["scores"] if s["operating_points"]}
         for analysis in report["analyses"]
@@ -120,7 +131,4 @@ def calibration_from(report: StudyReport, criterion: str, sensitivity_percent: i
         usable = ", ".join(offered[cases])
         choices = f"choose from {usable}" if usable else "too few lie on each side of the cutoff"
         raise InputError(f"These cases give no operating point on that criterion; {choices}.")
-    points = offered[cases][criterion]
-    if str(sensitivity_percent) not in points:
-        raise InputError(f"The sensitivity must be one of {', '.join(points)} percent.")
-    return Calibration(report["modality"], 1, OperatingPoint(**points[str(sensitivity_percent)]))
+    return Calibration(report["modality"], 1, OperatingPoint(**offered[cases][criterion][str(sensitivity_percent)]))

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from isowarp.settings.calibration import OperatingPoint
 from isowarp.settings.criteria import CRITERIA, SCREENING
-from isowarp.settings.study import Auroc, Score
+from isowarp.settings.study import SENSITIVITIES_PERCENT, Auroc, Score
 
 Numbers = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -21,7 +21,6 @@ Indices = NDArray[np.intp]
 Folds = list[tuple[Indices, Indices]]
 
 MOST_FOLDS = 10
-SENSITIVITIES_PERCENT = (50, 70, 80, 90, 95, 99)
 ROC_POINTS, SHOWN_PREDICTIONS = 100, 400
 
 
@@ -111,7 +110,7 @@ def _with_interval(figure: Callable[[Indices], float], patients: Indices, rarer:
     margin = float(stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * np.var(without)))
     low, high = stats.binomtest(round(value * rarer), rarer).proportion_ci(method="wilson")
     return Auroc(
-        value=value, low=max(min(value - margin, float(low)), 0), high=min(max(value + margin, float(high)), 1)
+        value=value, low=max(min(value - margin, float(low)), 0.0), high=min(max(value + margin, float(high)), 1.0)
     )
 
 
