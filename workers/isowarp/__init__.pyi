@@ -18,6 +18,12 @@ from .api.quality import judge as judge
 from .api.reading import read as read
 from .api.registration import Registration as Registration
 from .api.registration import register as register
+from .api.segmentation import Atlases as Atlases
+from .api.segmentation import Segmentation as Segmentation
+from .api.segmentation import atlases_from as atlases_from
+from .api.segmentation import read_atlases as read_atlases
+from .api.segmentation import segment as segment
+from .api.segmentation import validate_atlases as validate_atlases
 from .api.structures import propagate as propagate
 from .api.structures import read_structures as read_structures
 from .api.study import Study as Study
