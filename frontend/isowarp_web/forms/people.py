@@ -10,8 +10,7 @@ from django.http import QueryDict
 from isowarp_platform.accounts.erasing import Ground
 from isowarp_platform.accounts.models import MAX_RETENTION_YEARS, Department, Role, User
 from isowarp_platform.patients.models import Patient
-from isowarp_web.forms.auditing import any_of
-from isowarp_web.forms.filters import Filter
+from isowarp_web.forms.filters import Filter, any_of, search_field
 
 ROLE_RIGHTS = {
     Role.UPLOADER: "Uploads, registers and downloads",
@@ -22,10 +21,8 @@ ROLE_RIGHTS = {
 
 
 class UserFilter(Filter):
-    search = forms.CharField(
-        required=False, max_length=200, widget=forms.SearchInput({"placeholder": "Name", "autocomplete": "off"})
-    )
-    role = any_of("Role", Role.choices)
+    search = search_field("Name")
+    role = any_of(Role.choices)
     active = forms.NullBooleanField(
         label="State", widget=forms.Select(choices=[("", "Any"), ("true", "Active"), ("false", "Deactivated")])
     )
@@ -33,7 +30,7 @@ class UserFilter(Filter):
     def __init__(self, data: QueryDict, departments: list[Department]) -> None:
         super().__init__(data)
         if departments[1:]:
-            self.fields["department_id"] = any_of("Department", [(one.id, one.name) for one in departments])
+            self.fields["department_id"] = any_of([(str(one.id), one.name) for one in departments], "Department")
 
 
 class UserForm(forms.Form):

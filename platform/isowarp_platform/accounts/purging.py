@@ -21,7 +21,7 @@ from isowarp_platform.patients.models import Instance, Outcome, UploadFile
 
 SETTLING = timedelta(minutes=10)
 """By then, a job that was running has stopped, and a folder that was being published has its row."""
-PUBLISHED = ("results", "volumes", "overlays", "exports")
+PUBLISHED = ("results", "volumes", "overlays", "exports", "atlases")
 CHUNK_KEYS = 5_000
 WAIT_FOR_READERS_MS = 1_000
 

@@ -1,3 +1,5 @@
+import json
+
 from django.db import connection
 from django.http import HttpResponse
 
@@ -13,7 +15,9 @@ AUDITORS = {"auditor", "admin"}
 def download(client, path):
     """The walk reads whole answers."""
     response = client.get(path)
-    return HttpResponse(response.getvalue(), response["Content-Type"], response.status_code)
+    whole = HttpResponse(response.getvalue(), response["Content-Type"], response.status_code)
+    whole.json = lambda: json.loads(whole.content)
+    return whole
 
 
 def erase(client, path):
