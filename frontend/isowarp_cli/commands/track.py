@@ -45,7 +45,6 @@ def command(
             if labels or model or reference_frame or every > 1 or series or frame_ms:
                 raise InputError("A marker trace has no frames, so it takes no labels, model or choice of frames.")
             result = isowarp.forecast_trace(isowarp.read_trace(cine), settings=settings, progress=show)
-            notes = list(result.trace.notes)
         else:
             frames = isowarp.read_cine(cine, series, frame_ms=frame_ms)
             result = isowarp.track(
@@ -57,12 +56,9 @@ def command(
                 model=isowarp.load_motion_model(model) if model else None,
                 progress=show,
             )
-            lost = [str(index) for index, status in enumerate(result.statuses) if status == "unexplained"]
-            listed = ", ".join(lost[:20]) + ", …" * (len(lost) > 20)
-            notes = [f"These frames were not explained, so their motion is only an estimate: {listed}."] * bool(lost)
         show(1, "Saving")
         result.save(out)
-    show_measurements(result.measurements, notes)
+    show_measurements(result.measurements, result.notes)
     typer.echo(f"Written to {out}, unreviewed.")
 
 

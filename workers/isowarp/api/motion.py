@@ -40,6 +40,12 @@ class Track(FollowedCine):
     def reading_names(self) -> list[str]:
         return ["signal", *(f"label {r.label} {axis}" for r in self.tracker.carrier.regions for axis in "LPS")]
 
+    @property
+    def notes(self) -> list[str]:
+        lost = [str(index) for index, status in enumerate(self.statuses) if status == "unexplained"]
+        listed = ", ".join(lost[:20]) + ", …" * (len(lost) > 20)
+        return [f"These frames were not explained, so their motion is only an estimate: {listed}."] if lost else []
+
     def record(self) -> dict[str, Any]:
         carrier = self.tracker.carrier
         structures = zip(carrier.regions, carrier.centres_mm.tolist(), strict=True)
@@ -53,6 +59,7 @@ class Track(FollowedCine):
             "least_agreement": self.tracker.least_agreement,
             "structures": [{"name": r.name, "label": r.label, "centre_mm": centre} for r, centre in structures],
             "flagged_frames": {str(k): status for k, status in enumerate(self.statuses) if status != "tracked"},
+            "notes": self.notes,
             "timings_s": {"ready": round(self.tracker.ready_s, 3)},
         }
 
@@ -94,8 +101,12 @@ class TraceForecast(FollowedTrace):
     def statuses(self) -> tuple[str, ...]:
         return tuple("surprising" if flag else "tracked" for flag in self.surprising)
 
+    @property
+    def notes(self) -> list[str]:
+        return list(self.trace.notes)
+
     def record(self) -> dict[str, Any]:
-        return {"settings": self.settings.record(), "period_s": self.period_s, "notes": self.trace.notes}
+        return {"settings": self.settings.record(), "period_s": self.period_s, "notes": self.notes}
 
     def save(self, folder: str | Path) -> None:
         """Write `trajectories.csv` and `result.json`."""
@@ -138,7 +149,7 @@ class BreathingModel(Breath):
             itk.write_field(self.field_at(percent), folder / "fields" / f"phase-{percent:g}.nii.gz")
         if self.structures:
             save_structures(self.outlines, image, folder)
-        if image.provenance:
+        if image.provenance and image.modality in ("CT", "CBCT", "MR"):
             self.save_mid_position(folder / "mid-position")
         _write_record(folder, self.record(), self.measurements)
 

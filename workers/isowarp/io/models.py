@@ -105,7 +105,7 @@ class CheckpointFile:
         arrays, notes = _stored(self.path)
         if notes.get("identity") != self._identity:
             raise InputError(
-                f"The folder holds a training on other data or settings; choose another, or delete its {CHECKPOINT_FILE}."
+                f"The folder holds a training on other data or settings; use another, or delete {CHECKPOINT_FILE}."
             )
         return arrays, json.loads(notes["run"])
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_NO_TIMES = "give the time between frames (--frame-ms)"
+_NO_TIMES = "give the time between frames"
 
 
 def read_cine(path: str | Path, series: int | str | None = None, *, frame_ms: float | None = None) -> Cine:
@@ -57,10 +57,8 @@ def load_cine(volumes: Sequence["Volume"], frame_ms: float | None = None) -> Cin
     """From one sequence's volumes, in order."""
     from isowarp.io.dicom import load_volume
 
-    _check_whole(volumes, "frames")
-    stated = [volume.time.seconds for volume in volumes if volume.time and volume.time.seconds is not None]
-    if frame_ms is None and len(stated) < len(volumes):
-        raise InputError(f"The files do not give each frame a time of its own; {_NO_TIMES}.")
+    check_whole(volumes, "frames")
+    times_s = frame_times(volumes, frame_ms)
     first = volumes[0]
     if any(volume.placement.resampled for volume in volumes):
         frames = np.stack([load_volume(volume).voxels for volume in volumes])
@@ -69,16 +67,22 @@ def load_cine(volumes: Sequence["Volume"], frame_ms: float | None = None) -> Cin
         slices = tuple(item for volume in volumes for item in volume.slices)
         tall = replace(first.placement, grid=replace(first.grid, shape=(len(slices), *first.grid.shape[1:])))
         frames = load_volume(replace(first, slices=slices, placement=tall)).voxels.reshape(-1, *first.grid.shape)
+    return Cine(frames, first.grid, times_s, first.modality, first.provenance)
+
+
+def frame_times(volumes: Sequence["Volume"], frame_ms: float | None = None) -> Seconds:
     if frame_ms is not None:
-        return Cine(frames, first.grid, _evenly(len(frames), frame_ms), first.modality, first.provenance)
-    order = np.argsort(stated)
-    return Cine(frames[order], first.grid, np.sort(stated) - min(stated), first.modality, first.provenance)
+        return _evenly(len(volumes), frame_ms)
+    stated = [volume.time.seconds for volume in volumes if volume.time and volume.time.seconds is not None]
+    if len(stated) < len(volumes) or min(np.diff(stated), default=1) <= 0:
+        raise InputError(f"The files do not give each frame a time of its own, in order; {_NO_TIMES}.")
+    return np.array(stated)
 
 
 def load_phases(volumes: Sequence["Volume"]) -> Phases:
     from isowarp.io.dicom import load_volume
 
-    _check_whole(volumes, "phases")
+    check_whole(volumes, "phases")
     stated = tuple(v.time.phase_percent for v in volumes if v.time and v.time.phase_percent is not None)
     percents = stated if len(stated) == len(volumes) else _spread(len(volumes))
     return Phases(tuple(map(load_volume, volumes)), percents)
@@ -103,7 +107,7 @@ def _spread(count: int) -> tuple[float, ...]:
     return tuple(round(100 * index / count, 2) for index in range(count))
 
 
-def _check_whole(volumes: Sequence["Volume"], things: str) -> None:
+def check_whole(volumes: Sequence["Volume"], things: str) -> None:
     if gapped := [index for index, volume in enumerate(volumes) if volume.missing_slices]:
         raise InputError(f"The {things} have mixed slice positions: number {gapped[0]} (from 0) lacks some slices.")
     check_one_place([volume.grid for volume in volumes], things)

@@ -4,6 +4,7 @@ import csv
 import re
 from bisect import bisect_left
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,10 +31,14 @@ def read_trace(path: str | Path) -> Trace:
     Positions are in mm unless their heading says cm or m. Rows without a reading, and the odd row whose time is out of
     order, are left out, and `Trace.notes` says so.
     """
-    path = Path(path)
-    if path.stat().st_size > MAX_FILE_BYTES:
+    with Path(path).open("rb") as file:
+        return trace_from(file)
+
+
+def trace_from(file: IO[bytes]) -> Trace:
+    if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise InputError(f"A trace file may hold up to {MAX_FILE_BYTES // 1_000_000} MB.")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = data.decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError("The trace file is not UTF-8 text; save it as “CSV UTF-8”.")
     headings, columns, rows = _table(text.replace("−", "-").splitlines())

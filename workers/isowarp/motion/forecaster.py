@@ -85,7 +85,8 @@ class Forecaster:
     """Starts from a patient's first latents, and then takes them one at a time.
 
     `readout` maps a latent to the readings, in mm, that get bands. `cues` are further numbers for each frame, which
-    may hint at what comes next and are not themselves forecast. Without `trained` dynamics, they are fitted to the start-up.
+    may hint at what comes next and are not themselves forecast. Dynamics that are not `trained` are
+    fitted to the start-up.
     """
 
     def __init__(

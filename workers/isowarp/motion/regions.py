@@ -14,8 +14,8 @@ from isowarp.geometry.tracing import trace
 from isowarp.kernels.filtering import resize
 from isowarp.motion.nodes import field_at, inverse, spacing_of, warped
 from isowarp.registration.transforms import resample
+from isowarp.settings.motion import MOST_STRUCTURES
 
-MOST_REGIONS = 64
 Drawn = Image | Iterable[Structure]
 """A label map, or contours."""
 
@@ -41,7 +41,9 @@ def regions_on(grid: Grid, drawn: Drawn | None) -> tuple[Region, ...]:
     else:
         structures = [structure for structure in drawn if structure.has_volume]
         _check_count(len(structures))
-        numbered = len({structure.number for structure in structures} - {0}) == len(structures)
+        numbered = len({structure.number for structure in structures if 0 < structure.number < 2**16}) == len(
+            structures
+        )
         regions = []
         for order, structure in enumerate(structures, start=1):
             structure.check_frame(grid)
@@ -53,13 +55,15 @@ def regions_on(grid: Grid, drawn: Drawn | None) -> tuple[Region, ...]:
 
 
 def _check_count(count: int) -> None:
-    if count > MOST_REGIONS:
-        raise InputError(f"Up to {MOST_REGIONS} structures can be tracked, and there are {count}.")
+    if count > MOST_STRUCTURES:
+        raise InputError(f"Up to {MOST_STRUCTURES} structures can be tracked, and there are {count}.")
 
 
 def _labels_on(grid: Grid, labels: Image) -> Voxels:
-    if labels.voxels.min() < 0 or not np.array_equal(labels.voxels, np.rint(labels.voxels)):
-        raise InputError("A label map holds whole numbers above 0, and 0 for the background.")
+    if not 0 <= labels.voxels.min() <= labels.voxels.max() < 2**16 or not np.array_equal(
+        labels.voxels, np.rint(labels.voxels)
+    ):
+        raise InputError("A label map holds whole numbers from 1 to 65,535, and 0 for the background.")
     # A 2D file cannot say where its slice lies.
     flat = labels.grid.shape == grid.shape and grid.shape[0] == 1 and labels.grid.spacing[0] == 1
     if labels.grid.matches(grid) or (flat and np.allclose(labels.grid.spacing[1:], grid.spacing[1:], rtol=1e-3)):
@@ -98,12 +102,18 @@ class Carrier:
         loops = iter(np.split(moved, np.cumsum([count for counts in self._counts for count in counts])))
         return [tuple(next(loops) for _ in counts) for counts in self._counts]
 
+    def shares(self, field: Voxels) -> list[Voxels]:
+        """How much of each voxel each region fills."""
+        back = inverse(field, spacing_of(self._nodes))
+        return [np.asarray(warped(region.filled, back, spacing_of(self._grid))) for region in self.regions]
+
     def label_map(self, field: Voxels) -> NDArray[np.uint16]:
         """Where regions overlap, the smaller one shows."""
-        back, voxel_mm = inverse(field, spacing_of(self._nodes)), spacing_of(self._grid)
-        labels, most, total = np.zeros(self._grid.shape, np.uint16), np.float32(0), np.float32(0)
-        for region in sorted(self.regions, key=lambda region: -float(region.filled.sum())):
-            share = np.asarray(warped(region.filled, back, voxel_mm))
+        labels = np.zeros(self._grid.shape, np.uint16)
+        most = total = np.zeros(self._grid.shape, np.float32)
+        for region, share in sorted(
+            zip(self.regions, self.shares(field), strict=True), key=lambda p: -p[0].filled.sum()
+        ):
             labels[share > np.minimum(most, 0.5)] = region.label
             most, total = np.maximum(most, share), total + share
         return np.where(total > 0.5, labels, 0).astype(np.uint16)

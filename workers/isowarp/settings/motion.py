@@ -1,9 +1,13 @@
 """The settings of motion tracking, and of training its learned encoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from isowarp.settings.schema import Method, setting
+
+MOST_STRUCTURES = 64
+MOST_PHASES = 40
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,19 @@ class MotionTraining(Method):
     label = "Motion model"
 
     size: Literal["small", "full"] = setting("small", "Small trains on two cores; full is the paper's, for a GPU.")
-    steps: int = setting(2_000, "Optimiser steps.", limits=(1, 10_000_000))
+    steps: int = setting(4_000, "Optimiser steps.", limits=(1, 10_000_000))
     learning_rate: float = setting(0.002, "The largest step of Adam.", limits=(1e-6, 0.1))
     seed: int = setting(0, "The same cines, settings and seed give the same model.", limits=(0, 2**31 - 1))
+
+
+def tracking_from(values: Mapping[str, object]) -> Tracking:
+    """From a request's values or a stored record."""
+    return cast(Tracking, Tracking.from_values(_without_name(values)))
+
+
+def training_from(values: Mapping[str, object]) -> MotionTraining:
+    return cast(MotionTraining, MotionTraining.from_values(_without_name(values)))
+
+
+def _without_name(values: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in values.items() if key != "name"}

@@ -1,0 +1,90 @@
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+from ninja import Field, Router, Schema
+from ninja.pagination import paginate
+
+from isowarp.settings.motion import training_from
+from isowarp_platform.jobs.api import JobOut
+from isowarp_platform.learning import selectors, services
+from isowarp_platform.learning.models import ModelDecision, ModelVersion
+from isowarp_platform.motion.sequences import sequence_of
+from isowarp_platform.patients.selectors import get_volume
+from isowarp_platform.rest import Request, StrictSchema
+
+router = Router(tags=["models"])
+
+
+class NewMotionTraining(StrictSchema):
+    name: str
+    volume_ids: list[UUID] = Field(max_length=services.MOST_SAMPLES, description="One frame of each cine.")
+    validation_volume_ids: list[UUID] = Field([], max_length=services.MOST_SAMPLES)
+    settings: dict[str, Any] = {}
+
+
+class NewModelDecision(StrictSchema):
+    verdict: Literal["approved", "refused"]
+    comment: str = ""
+
+
+class ModelDecisionOut(Schema):
+    id: UUID
+    created_at: datetime
+    reviewer_id: UUID
+    verdict: str
+    comment: str
+    model_sha256: str
+
+
+class ModelOut(Schema):
+    id: UUID
+    created_at: datetime
+    department_id: UUID
+    kind: str
+    name: str
+    version: int
+    state: str
+    settings: dict[str, Any]
+    erased_patients: int
+    job: JobOut
+
+
+class ModelDetail(ModelOut):
+    sha256: str
+    data_sha256: dict[str, list[str]]
+    curves: dict[str, list[float]]
+    card: dict[str, Any]
+    file_hashes: dict[str, str]
+    decisions: list[ModelDecisionOut]
+
+
+@router.post("/models/motion", response={201: ModelDetail})
+def train_motion(request: Request, body: NewMotionTraining) -> ModelVersion:
+    """Train the next version of a motion model. Retrying its job resumes it from its checkpoint."""
+    training, validation = (
+        [sequence_of(get_volume(request.auth, key)).volumes for key in dict.fromkeys(keys)]
+        for keys in (body.volume_ids, body.validation_volume_ids)
+    )
+    settings = training_from(body.settings)
+    return services.request_training(
+        user=request.auth, name=body.name, settings=settings, training=training, validation=validation
+    )
+
+
+@router.get("/models", response=list[ModelOut])
+@paginate
+def list_models(request: Request, kind: str = "") -> QuerySet[ModelVersion]:
+    return selectors.list_models(request.auth, kind=kind)
+
+
+@router.get("/models/{uuid:model_id}", response=ModelDetail)
+def get_model(request: Request, model_id: UUID) -> ModelVersion:
+    return selectors.get_model(request.auth, model_id)
+
+
+@router.post("/models/{uuid:model_id}/decisions", response={201: ModelDecisionOut})
+def decide_model(request: Request, model_id: UUID, body: NewModelDecision) -> ModelDecision:
+    model = selectors.get_model(request.auth, model_id)
+    return services.decide_model(user=request.auth, model=model, verdict=body.verdict, comment=body.comment)

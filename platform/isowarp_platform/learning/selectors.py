@@ -1,0 +1,35 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+
+from isowarp_platform.accounts.access import department_ids
+from isowarp_platform.accounts.models import User
+from isowarp_platform.learning.models import Approval, ModelVersion
+from isowarp_platform.patients.models import Patient
+
+
+def list_models(user: User, *, kind: str = "") -> QuerySet[ModelVersion]:
+    """Newest first."""
+    found = ModelVersion.objects.filter(department_id__in=department_ids(user)).select_related("job", "department")
+    return (found.filter(kind=kind) if kind else found).defer("curves").order_by("-created_at")
+
+
+def get_model(user: User, model_id: UUID) -> ModelVersion:
+    return get_object_or_404(list_models(user), id=model_id)
+
+
+def why_not_usable(model: ModelVersion, kind: str, patient: Patient) -> str:
+    """Empty if a job may use it. Until it is approved, that is only on the patients whose images it was made from."""
+    if model.kind != kind or model.department_id != patient.department_id:
+        return f"The model is not one of the patient's department's {kind} models."
+    if not model.file_hashes:
+        return "The model has not finished training."
+    decision = model.decisions.first()
+    if decision and decision.verdict == Approval.REFUSED:
+        return "A reviewer has refused the model."
+    if decision and decision.model_sha256 != model.sha256:
+        return "The model is not what its reviewer approved; `isowarp verify` names the change."
+    if not decision and not model.samples.filter(patient=patient).exists():
+        return "A reviewer must approve the model before it is used on other patients than those of its data."
+    return ""

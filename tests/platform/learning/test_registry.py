@@ -1,0 +1,70 @@
+import pytest
+
+from isowarp import InputError
+from isowarp.io.models import WEIGHTS_FILE
+from isowarp.settings.motion import MotionTraining
+from isowarp_platform.accounts.erasing import erase_patient
+from isowarp_platform.jobs.services import retry_job
+from isowarp_platform.learning import integrity
+from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.services import decide_model, request_training
+from isowarp_platform.motion.services import request_tracking
+from tests.support.platform import run_queued_jobs
+from tests.support.platform_motion import stage_small_cine, trained_model
+
+
+@pytest.fixture
+def cines(site):
+    return [stage_small_cine(site, patient_id) for patient_id in "ABC"]
+
+
+def test_a_model_serves_other_patients_only_while_it_is_approved(site, cines):
+    model = trained_model(site, cines[:1], cines[1:2])
+
+    def use(frames):
+        return request_tracking(user=site.uploader, reference=frames[0], model=model)
+
+    use(cines[0])
+    with pytest.raises(InputError, match="must approve"):
+        use(cines[2])
+    decide_model(user=site.reviewer, model=model, verdict="approved")
+    waiting = use(cines[2]).job
+    decide_model(user=site.reviewer, model=model, verdict="refused", comment="Worse than the default.")
+    run_queued_jobs()
+    waiting.refresh_from_db()
+    assert (waiting.state, waiting.message) == ("failed", "A reviewer has refused the model.")
+    assert list(integrity.problems()) == []
+    model.decisions.filter(verdict="refused").delete()
+    assert "differ from what the audit trail recorded" in next(integrity.problems())
+
+
+def test_an_approval_needs_another_reviewer_a_validation_or_a_reason_and_whole_weights(site, cines):
+    own, model = trained_model(site, cines[:1], user=site.reviewer), trained_model(site, cines[:1])
+    assert (own.version, model.version) == (1, 2)
+    with pytest.raises(InputError, match="another reviewer"):
+        decide_model(user=site.reviewer, model=own, verdict="approved", comment="Mine.")
+    with pytest.raises(InputError, match="not validated"):
+        decide_model(user=site.reviewer, model=model, verdict="approved")
+    (model.folder / WEIGHTS_FILE).write_bytes(b"other")
+    with pytest.raises(InputError, match="damaged"):
+        decide_model(user=site.reviewer, model=model, verdict="approved", comment="For research.")
+
+
+def test_a_patient_cannot_both_train_and_validate(site, cines):
+    with pytest.raises(InputError, match="cannot also validate"):
+        trained_model(site, cines[:2], cines[1:])
+
+
+def test_erasure_flags_a_trained_model_and_ends_a_training(site, cines, django_capture_on_commit_callbacks):
+    trained = trained_model(site, cines[:2])
+    waiting = request_training(user=site.uploader, name="Next", settings=MotionTraining(), training=cines[:2])
+    waiting.checkpoint_folder.mkdir(parents=True)
+    with django_capture_on_commit_callbacks(execute=True):
+        erase_patient(user=site.admin, patient=cines[0][0].patient, ground="requested")
+    trained, waiting = (ModelVersion.objects.get(id=model.id) for model in (trained, waiting))
+    assert (trained.erased_patients, trained.samples.count(), (trained.folder / WEIGHTS_FILE).exists()) == (1, 1, True)
+    assert (waiting.state, waiting.checkpoint_folder.exists()) == ("cancelled", False)
+    retry_job(user=site.uploader, job=waiting.job)
+    run_queued_jobs()
+    waiting.job.refresh_from_db()
+    assert "has been erased" in waiting.job.message

@@ -1,0 +1,46 @@
+"""The training task. A trainer leaves a model in the checkpoint folder, and resumes from what it finds there."""
+
+from collections.abc import Callable
+
+import isowarp
+from isowarp.errors import InputError
+from isowarp.io.sequences import load_cine
+from isowarp.registration.report import Progress
+from isowarp.settings.motion import MotionTraining, training_from
+from isowarp_platform.jobs.attempts import Attempt
+from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.services import store_model
+from isowarp_platform.motion.sequences import in_time
+
+OnCurves = Callable[[dict[str, list[float]]], None]
+
+
+def train_model(attempt: Attempt) -> None:
+    model = ModelVersion.objects.get(id=attempt.job.subject_id)
+    if model.erased_patients:
+        raise InputError("A patient in its data has been erased, so it cannot go on; train a new version.")
+
+    def show(curves: dict[str, list[float]]) -> None:
+        ModelVersion.objects.filter(id=model.id, file_hashes={}).update(curves=curves)
+
+    attempt.report(0, "Loading the scans")
+    TRAINERS[model.kind](model, attempt.report, show)
+    store_model(attempt=attempt, model=model)
+
+
+def _train_motion(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
+    training, validation = (
+        [load_cine(in_time(sample.volumes.all()).intact()) for sample in model.samples.filter(validates=validates)]
+        for validates in (False, True)
+    )
+    isowarp.train_motion(
+        training,
+        model.checkpoint_folder,
+        validation=validation,
+        settings=training_from(model.settings),
+        progress=progress,
+        on_curves=on_curves,
+    )
+
+
+TRAINERS: dict[str, Callable[[ModelVersion, Progress, OnCurves], None]] = {MotionTraining.name: _train_motion}
