@@ -18,16 +18,16 @@ from isowarp_web.wording import RESULT_STATES, VERDICTS
 Row = TypeVar("Row", bound=Model)
 
 
-def _search(placeholder: str) -> forms.CharField:
+def search_field(placeholder: str) -> forms.CharField:
     widget = forms.SearchInput({"placeholder": placeholder, "autocomplete": "off"})
     return forms.CharField(required=False, max_length=200, widget=widget)
 
 
-def _day(label: str) -> forms.DateField:
+def day_field(label: str) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
-def _any_of(choices: Iterable[tuple[str, Any]], label: str | None = None) -> forms.ChoiceField:
+def any_of(choices: Iterable[tuple[str, Any]], label: str | None = None) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, required=False, choices=[("", "Any"), *choices])
 
 
@@ -38,55 +38,55 @@ class Filter(forms.Form):
 
 
 class PatientFilter(Filter):
-    search = _search("Patient name or ID")
+    search = search_field("Patient name or ID")
 
 
 class PatientListFilter(PatientFilter):
-    since = _day("Added from")
-    until = _day("To")
+    since = day_field("Added from")
+    until = day_field("To")
 
     def __init__(self, data: Mapping[str, Any], *, departments: Iterable[Department]) -> None:
         super().__init__(data)
         if len(choices := [(str(one.id), one.name) for one in departments]) > 1:
-            self.fields["department_id"] = _any_of(choices, "Department")
+            self.fields["department_id"] = any_of(choices, "Department")
 
 
 class WorklistFilter(PatientFilter):
-    kind = _any_of(KIND_LABELS.items())
-    verdict = _any_of(VERDICTS.items())
+    kind = any_of(KIND_LABELS.items())
+    verdict = any_of(VERDICTS.items())
     order = forms.ChoiceField(required=False, choices=[("", "Longest wait first"), ("verdict", "Most doubtful first")])
 
 
 class ResultFilter(PatientFilter):
-    kind = _any_of(KIND_LABELS.items())
-    state = _any_of(RESULT_STATES.items())
-    verdict = _any_of(VERDICTS.items())
-    since = _day("From")
-    until = _day("To")
+    kind = any_of(KIND_LABELS.items())
+    state = any_of(RESULT_STATES.items())
+    verdict = any_of(VERDICTS.items())
+    since = day_field("From")
+    until = day_field("To")
 
 
 class UploadFilter(PatientFilter):
-    state = _any_of((state, state.capitalize()) for state in UPLOAD_STATES)
-    since = _day("From")
-    until = _day("To")
+    state = any_of((state, state.capitalize()) for state in UPLOAD_STATES)
+    since = day_field("From")
+    until = day_field("To")
 
 
 class SendingFilter(PatientFilter):
-    state = _any_of((state, "Sent" if state == JobState.SUCCEEDED else label) for state, label in JobState.choices)
-    since = _day("From")
-    until = _day("To")
+    state = any_of((state, "Sent" if state == JobState.SUCCEEDED else label) for state, label in JobState.choices)
+    since = day_field("From")
+    until = day_field("To")
 
     def __init__(self, data: Mapping[str, Any], *, destinations: Iterable[Destination]) -> None:
         super().__init__(data)
-        self.fields["destination_id"] = _any_of(((str(one.id), one.name) for one in destinations), "Destination")
+        self.fields["destination_id"] = any_of(((str(one.id), one.name) for one in destinations), "Destination")
 
 
 class NoticeFilter(PatientFilter):
-    kind = _any_of(NoticeKind.choices)
+    kind = any_of(NoticeKind.choices)
     unread = forms.TypedChoiceField(
         label="Show", required=False, choices=[("", "All"), ("yes", "Unread")], coerce=bool, empty_value=False
     )
 
 
 class RunFilter(PatientFilter):
-    state = _any_of(RunState.choices)
+    state = any_of(RunState.choices)

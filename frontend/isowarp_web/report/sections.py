@@ -31,6 +31,7 @@ Section = Iterator[Flowable]
 ALARM = Style(font=BOLD, colour=HexColor("#b3261e"))
 RULE = HexColor("#ccd3dd")
 LEGEND_COLUMNS = 4
+MOST_HASHES = 30
 
 
 def moment(at: datetime) -> str:
@@ -185,7 +186,9 @@ def record(result: Result) -> Section:
     )
     yield Text(result.sha256, SMALL, label="Result (SHA-256)")
     for label, hashes in (("Inputs", result.input_hashes), ("Files", result.file_hashes)):
-        if hashes:
+        if len(hashes) > MOST_HASHES:
+            yield Text(f"{len(hashes)}, each of whose hashes the result's own covers", SMALL, label=label)
+        elif hashes:
             yield Text("\n".join(f"{name}  {sha256}" for name, sha256 in hashes.items()), SMALL, label=label)
 
 

@@ -20,6 +20,7 @@ from isowarp_web.views.requests import Request, computation_page, go_back, showi
 SUBJECT_PAGES: dict[str, str] = {
     JobKind.STAGING: "upload",
     JobKind.CALIBRATION: "study",
+    JobKind.TRAINING: "model",
     JobKind.ATLAS_VALIDATION: "atlas_validation",
 }
 REMEMBERED = ("kind", "verdict", "order")

@@ -1,5 +1,6 @@
 """Which volumes and structures a protocol means. Where that is in doubt, an InputError says why."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
@@ -9,13 +10,27 @@ from isowarp_platform.protocols.models import Protocol
 from isowarp_platform.radiotherapy.linking import usable_objects
 from isowarp_platform.radiotherapy.models import RtKind, Structure
 
+MOST_VOLUMES = 24
 
-def is_arrival(protocol: Protocol, volume: Volume) -> bool:
+
+def _is_arrival(protocol: Protocol, volume: Volume) -> bool:
     return _matches(volume, protocol.arriving_modality, protocol.arriving_words)
+
+
+def arrivals(protocol: Protocol, volumes: Sequence[Volume]) -> list[Volume]:
+    """Those that it takes. A series with too many, such as a cine, is represented by its first."""
+    by_series = defaultdict(list)
+    for volume in volumes:
+        if volume.created_at >= protocol.since and _is_arrival(protocol, volume):
+            by_series[volume.series_id].append(volume)
+    return [one for group in by_series.values() for one in (group[:1] if len(group) > MOST_VOLUMES else group)]
 
 
 def reference_for(protocol: Protocol, arrived: Volume, volumes: Sequence[Volume]) -> Volume:
     """The latest matching volume that was not scanned after the one that arrived."""
+    count = sum(one.series_id == arrived.series_id and _is_arrival(protocol, one) for one in volumes)
+    if count > MOST_VOLUMES:
+        raise InputError(f"The series has {count} matching volumes, and a protocol takes at most {MOST_VOLUMES}.")
     wanted = protocol.reference_modality + (f" named “{protocol.reference_words}”" if protocol.reference_words else "")
     candidates = [
         volume
@@ -69,7 +84,7 @@ def _may_precede(protocol: Protocol, volume: Volume, arrived: Volume) -> bool:
     """Two volumes that each fit both descriptions must not become each other's reference."""
     if volume.series.date and arrived.series.date and volume.series.date != arrived.series.date:
         return volume.series.date < arrived.series.date
-    mutual = is_arrival(protocol, volume) and _matches(arrived, protocol.reference_modality, protocol.reference_words)
+    mutual = _is_arrival(protocol, volume) and _matches(arrived, protocol.reference_modality, protocol.reference_words)
     return not mutual or volume.created_at < arrived.created_at
 
 

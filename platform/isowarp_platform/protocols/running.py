@@ -55,10 +55,8 @@ def advance(patient: Patient) -> list[Run]:
     Run.objects.bulk_create(
         Run(protocol=protocol, volume=volume)
         for protocol in protocols
-        for volume in volumes
+        for volume in matching.arrivals(protocol, volumes)
         if (protocol.id, volume.id) not in known
-        and volume.created_at >= protocol.since
-        and matching.is_arrival(protocol, volume)
     )
     runs.filter(state__in=OPEN, volume__state=VolumeState.SUPERSEDED).update(
         state=RunState.ENDED, message="More of the series arrived, and its new volume has a run of its own."

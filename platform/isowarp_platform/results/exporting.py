@@ -20,6 +20,7 @@ from django.utils import timezone
 
 from isowarp.errors import InputError
 from isowarp.io import rt
+from isowarp.io.rt.marking import derived_uid
 from isowarp.io.rt.selecting import Selection
 from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, allowed_actions, require
@@ -118,12 +119,15 @@ def _issued(result: Result, issue: Issue) -> list[Path]:
     kept = [part for part in result.parts if part not in issue.left_out]
     choice = Selection(kept, issue.left_out) if issue.left_out else None
     if not folder.exists():
+        images = {uid: derived_uid(f"{issue.key}/{uid}") for uid in result.details.get("own_image_uids", ())}
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, issue.key)
             for name in result.dicom_files:
                 source, key = result.checked_file(name), f"{issue.key}/{name}"
-                rt.reissue(source, draft / name, issue.review, key=key, only_for=issue.limit, structures=choice)
+                rt.reissue(
+                    source, draft / name, issue.review, key=key, only_for=issue.limit, structures=choice, images=images
+                )
             if not draft.exists():
                 raise InputError("None of the accepted structures is in the result's DICOM objects.")
             storage.sync([*draft.iterdir(), draft])

@@ -26,7 +26,6 @@ KIND_LABELS: dict[str, str] = {
     JobKind.SEGMENTATION: "Atlas segmentation",
     JobKind.TRACKING: "Cine tracking",
     JobKind.MOTION_MODEL: "Motion model",
-    JobKind.STREAM: "Live stream",
     JobKind.LOCATION: "X-ray alignment",
 }
 OWN_USE: dict[str, str] = {
