@@ -46,7 +46,7 @@ class SharedStore(Store):
                 yield True
 
     def path(self, key: str) -> Path:
-        return self.folders[key.partition("-")[0]] / f"{key}.npz"
+        return self.folders[key.partition("-")[0]] / super().path(key).name
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def load_version(version: Version, progress: Progress) -> Loaded:
     for index, row in enumerate(rows):
         progress(index / len(rows), f"Preparing atlas {index + 1} of {len(rows)}")
         recipe = storage.json_sha256([__version__, [version.name_for(name) for name in row.structure_names]])
-        path = row.folder / "prepared" / f"{recipe[:16]}.npz"
+        path = row.folder / "prepared" / f"{recipe[:16]}.arrays"
         members[Member.prepared(row.label, partial(_contoured, version, row), path)] = row
         for name in row.structure_names if not row.volume else ():
             if number := atlas_folders.label_number(name, _label_names(row)):

@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from isowarp.kernels.device import compiled
 from isowarp.registration.equations import SYMMETRIC, agreement, linearise, warp
 from isowarp.registration.pyramid import Level
 from isowarp.registration.similarity import DataTerm
 
+FIRMNESS = 0.015
+"""The prior's weight, against the images' hold on a shift."""
 
-@compiled
-def fit_affine(level: Level, term: DataTerm, so_far: Array, firmness: float, steps: int) -> tuple[Array, Array]:
-    """The improved matrix from fixed to moving indices, and the agreement there.
+
+def fit_affine(level: Level, term: DataTerm, so_far: Array, steps: int) -> tuple[Array, Array, Array]:
+    """The improved matrix from fixed to moving indices, its `so_far`, and the agreement there.
 
     `so_far` is the 3×3 part of the transform along the grid's axes, which the prior pulls towards a scaling.
     """
@@ -44,13 +45,14 @@ def fit_affine(level: Level, term: DataTerm, so_far: Array, firmness: float, ste
         slope = (jnp.stack(equations.slope).reshape(3, -1) @ basis.T).ravel()
         unit = jnp.trace(curvature[3::4, 3::4]) / 3 + 1e-9
         strain_mm = jnp.pad(linear - jnp.eye(3), [(0, 0), (0, 1)]).ravel() * half_mm
-        system = curvature + unit * (firmness * prior + 1e-3 * jnp.eye(12))
+        system = curvature + unit * (FIRMNESS * prior + 1e-3 * jnp.eye(12))
         # Unlike images make Gauss-Newton's steps too short.
-        step_mm = -2 * jnp.linalg.solve(system, slope + unit * firmness * prior @ strain_mm).reshape(3, 4)
+        step_mm = -2 * jnp.linalg.solve(system, slope + unit * FIRMNESS * prior @ strain_mm).reshape(3, 4)
         step_mm /= jnp.maximum(jnp.abs(step_mm).sum(1).max() / (2 * level.scale_mm), 1)
         step = jnp.eye(4).at[:3].add(step_mm / jnp.array([half_mm, half_mm, half_mm, 1]))
         return matrix @ to_index @ step @ to_local, linear @ step[:3, :3], agreement(placed, warped, weight)
 
     with jax.default_matmul_precision("highest"):
-        matrix, _, score = lax.fori_loop(0, steps, advance, (level.fixed_to_moving_index, so_far, jnp.float32(0)))
-    return matrix, score
+        found: tuple[Array, Array, Array]
+        found = lax.fori_loop(0, steps, advance, (level.fixed_to_moving_index, so_far, jnp.float32(0)))
+    return found

@@ -122,7 +122,7 @@ def _uncertainty(panel: Panel, fused: Mapping[str, Fused], grid: Grid) -> tuple[
 
     def of(name: str) -> tuple[Region | None, float]:
         weights: Sequence[float] = fused[name].weights.tolist()
-        if panel.settings.fusion != "probabilistic":  # other weights are local, negative, or all on one atlas
+        if panel.settings.fusion != "probabilistic":  # other weights are local, or all on one atlas
             weights = [1 / len(weights)] * len(weights)
         _, spread = mean_and_spread(panel.distances_mm(name), weights)
         away_mm = np.abs(signed_distance_mm(fused[name].score > 0.5, panel.grid.spacing))

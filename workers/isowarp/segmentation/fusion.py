@@ -98,9 +98,6 @@ class Fuser:
             for name, box in panel.boxes.items():
                 if atlas.proposal.name in holders[name]:
                     weight = everywhere[box]
-                    if len(holders[name]) < len(panel.proposals):
-                        # A negative weight offsets other atlases' errors, and those atlases may be the ones missing.
-                        weight = np.maximum(weight, np.float32(1e-3))
                     sums[name][0] += weight * atlas.proposal.occupancy(name, box)
                     sums[name][1] += weight
                     says[name].append(float((weight * disputed[name]).sum()))

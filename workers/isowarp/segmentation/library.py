@@ -1,7 +1,6 @@
 """A set of atlases that stay on disk until they are needed, so that memory does not grow with their number."""
 
 import hashlib
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -17,7 +16,7 @@ from isowarp.kernels.layers import Layer
 from isowarp.registration.pyramid import working_shape
 from isowarp.registration.scan import Scan
 from isowarp.segmentation.atlas import Atlas, Target, make_atlas, part_around
-from isowarp.segmentation.store import write_arrays
+from isowarp.segmentation.store import read_arrays, write_arrays
 from isowarp.settings.segmentation import MOST_ATLASES, MOST_STRUCTURES, check_same_kind, scan_kind
 
 MARGIN_MM = 22.0
@@ -25,7 +24,6 @@ MARGIN_MM = 22.0
 SCALES = (4.0, 2.8, 2.0, 1.4, 1.0)
 """The levels, in multiples of the finest."""
 MOST_WORKING_VOXELS = 2_400_000
-_LAYERS = ("signal", "scanned", "focus")
 
 Contoured = tuple[Image, Mapping[str, Image]]
 """An image, and a mask for each of its structures on its grid or a part of it."""
@@ -56,8 +54,7 @@ class Member:
                 _write(make_atlas(image, masks), patient_key(image.provenance), path)
             except InputError as error:
                 raise InputError(f"Atlas “{name}”: {error}") from None
-        with np.load(path) as stored:
-            return cls(name, path, original, json.loads(stored["facts"].item()))
+        return cls(name, path, original, read_arrays(path, 0)[0])
 
     @property
     def key(self) -> str:
@@ -81,16 +78,19 @@ class Member:
         return bool(self.facts["fingerprint"] == target.fingerprint or (patient and self.facts["patient"] == patient))
 
     def load(self) -> Atlas:
-        facts = self.facts
-        with np.load(self.path) as stored:
+        facts, (maps, *stacks) = read_arrays(self.path, 3)
+        detail, overview = (
+            Scan(Layer(signal, grid), Layer(scanned, grid), Layer(focus, grid), None, facts["hounsfield"])
+            for (signal, scanned, focus), grid in zip(stacks, self._scan_grids, strict=True)
+        )
+        scan = Target(facts["modality"], detail, overview, self.key, facts["fingerprint"])
+        return Atlas(
+            scan, tuple(self.structures), maps, tuple(facts["map_of"]), self.grid, np.array(facts["centres_mm"])
+        )
 
-            def scan(part: str) -> Scan:
-                signal, scanned, focus = (Layer(stored[f"{part}_{n}"], Grid(**facts["grids"][part])) for n in _LAYERS)
-                return Scan(signal, scanned, focus, None, facts["hounsfield"])
-
-            target = Target(facts["modality"], scan("detail"), scan("overview"), self.key, facts["fingerprint"])
-            centres = np.array(facts["centres_mm"])
-            return Atlas(target, tuple(self.structures), stored["maps"], tuple(facts["map_of"]), self.grid, centres)
+    @cached_property
+    def _scan_grids(self) -> list[Grid]:
+        return [Grid(**self.facts["grids"][part]) for part in ("detail", "overview")]
 
 
 def _write(atlas: Atlas, patient: str, path: Path) -> None:
@@ -106,8 +106,8 @@ def _write(atlas: Atlas, patient: str, path: Path) -> None:
         "centres_mm": atlas.centres_mm.tolist(),
         "grids": {"maps": asdict(atlas.grid)} | {part: asdict(scan.grid) for part, scan in scans.items()},
     }
-    layers = {f"{part}_{name}": getattr(scan, name).values for part, scan in scans.items() for name in _LAYERS}
-    write_arrays(path, facts=np.array(json.dumps(facts)), maps=atlas.maps, **layers)
+    stacks = (np.stack([scan.signal.values, scan.scanned.values, scan.focus.values]) for scan in scans.values())
+    write_arrays(path, facts, [atlas.maps, *stacks])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,62 +10,48 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isowarp.geometry import Grid, Matrix, Shape, apply_matrix
-from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
 from isowarp.registration.engine import PLAUSIBLE_SCALES
-from isowarp.registration.flow import flow
 from isowarp.registration.methods import SOLVERS
 from isowarp.registration.offset import likely_shifts
 from isowarp.registration.problem import Problem
-from isowarp.registration.pyramid import Level, Pair, working_grid
-from isowarp.registration.regulariser import Stiffness
+from isowarp.registration.pyramid import Pair, working_grid
 from isowarp.registration.report import Report
-from isowarp.registration.similarity import DataTerm, build_level
-from isowarp.segmentation.affine import fit_affine
+from isowarp.registration.scan import Scan
+from isowarp.registration.similarity import DataTerm
+from isowarp.segmentation import programs
 from isowarp.segmentation.atlas import Atlas, Target, part_around
-from isowarp.segmentation.batching import run_batch
 from isowarp.segmentation.library import MARGIN_MM
 from isowarp.segmentation.store import Match
 from isowarp.settings import BSpline, Demons, Method
 from isowarp.settings.segmentation import AtlasRegistration
 
 REVISION = 1
-"""Part of the key of a kept registration. Raise it whenever this module would give another result."""
+"""Part of the key of a kept registration. Raise it whenever this module or its programs would give another result."""
 
-NOISE = 0.02
-SHIFT_TERM = DataTerm("correlation", 2.0, NOISE, broad_share=0.5)
-AFFINE_TERM = DataTerm("correlation", 2.0, NOISE, broad_share=0.8)
-"""Two people's fine detail does not correspond until their organs do, so mostly brightness is compared."""
-AFFINE_STEPS = (10, 8)
-AFFINE_FIRMNESS = 0.015
-FOCUS_MM = 5.0
-DEFORMING_TERM = DataTerm("correlation", 1.5, NOISE, broad_share=0.4)
-STIFFNESS = Stiffness(0.18, 0.12, 0.0)
-STAGES = ((12, 1.5), (8, 1.5), (6, 1.0), (7, 0.7))
-"""For each level: the steps, and how widely nodes share their equations, in multiples of its scale."""
+SHIFT_TERM = DataTerm("correlation", 2.0, programs.NOISE, broad_share=0.5)
 FEWEST_ACROSS = 12
 
 
 def place(target: Target, atlases: Sequence[Atlas], shapes: Sequence[Shape], batch: int) -> list[Match]:
     """The affine stage. Structures that land outside the target keep the shift that put them there."""
     at_rest = Layer(np.zeros((3, 1, 1, 1), np.float32), target.detail.grid.resized((1, 1, 1)))
-    matches, pyramids = [], {}
+    levels, matches, pairs = _levels(shapes)[:2], [], {}
     for index, atlas in enumerate(atlases):
         matrix = np.eye(4)
         if shifts := likely_shifts(target.overview, atlas.scan.overview, SHIFT_TERM, 1):
             matrix[:3, 3] = shifts[0]
-            if pairs := _pyramid(target, atlas, matrix, _levels(shapes)[:2]):
-                pyramids[index] = pairs
+            if pair := _pair(target, atlas, matrix, levels[-1]):
+                filled = Layer(atlas.maps.any(0).astype(np.float32), atlas.grid).on(pair.moving.grid)
+                pairs[index] = replace(pair, moving=replace(pair.moving, focus=filled))
         matches.append(Match(matrix, at_rest, 0.0, "" if shifts else "No part of it resembles the image."))
-    for depth, steps in enumerate(AFFINE_STEPS if pyramids else ()):
-        placed = {i: replace(pairs[depth], fixed_to_moving=matches[i].fixed_to_moving) for i, pairs in pyramids.items()}
-        calls = [
-            (_focused(p, atlases[i]), AFFINE_TERM, _along_axes(p), AFFINE_FIRMNESS, steps) for i, p in placed.items()
-        ]
-        for (index, pair), (found, score) in zip(placed.items(), run_batch(fit_affine, calls, batch), strict=True):
-            matrix = pair.moving.grid.index_to_patient @ found @ pair.grid.patient_to_index
-            if np.isfinite(matrix).all():
-                matches[index] = Match(matrix, at_rest, float(score), _implausible(matrix))
+    fits = programs.run_batch(programs.place, list(map(_arrays, pairs.values())), levels, batch)
+    for (index, pair), (found, agreement) in zip(pairs.items(), fits, strict=True):
+        matrix = pair.moving.grid.index_to_patient @ found @ pair.grid.patient_to_index
+        if _plausible(matrix):
+            matches[index] = Match(matrix, at_rest, float(agreement))
+        else:
+            matches[index] = replace(matches[index], fault="Its affine stage distorts it as no body differs.")
     return matches
 
 
@@ -78,102 +64,89 @@ def deform(
     batch: int,
 ) -> list[Match]:
     """The deformable stage. Only the default is batched: the named methods' solvers take one pair at a time."""
-    levels = _levels(shapes) if method == "deformable" else shapes[::2]
-    pyramids = {
-        index: pairs
+    pairs = {
+        index: pair
         for index, (atlas, start) in enumerate(zip(atlases, starts, strict=True))
-        if (pairs := _pyramid(target, atlas, start.fixed_to_moving, levels))
+        if (pair := _pair(target, atlas, start.fixed_to_moving, shapes[-1]))
     }
     if method == "deformable":
-        fields = _by_flow(list(pyramids.values()), batch) if pyramids else []
+        found = programs.run_batch(programs.deform, list(map(_arrays, pairs.values())), _levels(shapes), batch)
+        fields = [Layer(one, pair.grid.resized(one.shape[1:])) for one, pair in zip(found, pairs.values(), strict=True)]
     else:
-        fields = [_by_named_method(pairs, method) for pairs in pyramids.values()]
+        fields = [_by_named_method(pair, shapes[::2], method) for pair in pairs.values()]
     matches = list(starts)
-    for index, field in zip(pyramids, fields, strict=True):
-        finite = np.isfinite(field.values).all()
-        change = {"nodes": field} if finite else {"fault": "Its deformation grew without bound."}
-        matches[index] = replace(starts[index], **change)  # type: ignore[arg-type]
+    for index, field in zip(pairs, fields, strict=True):
+        if np.isfinite(field.values).all():
+            matches[index] = replace(starts[index], nodes=field)
+        else:
+            matches[index] = replace(starts[index], fault="Its deformation grew without bound.")
     return matches
 
 
 def _levels(shapes: Sequence[Shape]) -> list[Shape]:
-    """One shape for each of `STAGES`. A level that would show too little is replaced by the next finer one."""
+    """One shape for each deformable stage. A level that would show too little is replaced by the next finer one."""
     usable = [shape for shape in shapes[1:-1] if sorted(shape)[1] >= FEWEST_ACROSS] + [shapes[-1]]
-    return [usable[0]] * (len(STAGES) - len(usable)) + usable
+    return [usable[0]] * (len(programs.STAGES) - len(usable)) + usable
 
 
-def _pyramid(target: Target, atlas: Atlas, fixed_to_moving: Matrix, shapes: Sequence[Shape]) -> list[Pair]:
-    """Around where the atlas's structures land, coarse to fine; empty if they land outside the target."""
+def _pair(target: Target, atlas: Atlas, fixed_to_moving: Matrix, shape: Shape) -> Pair | None:
+    """Around where the atlas's structures land; None if that is outside the target."""
     landed = apply_matrix(np.linalg.inv(fixed_to_moving), atlas.grid.corners)
     fixed, moving = target.detail, atlas.scan.detail
-    ours, theirs = (
-        part_around(fixed.grid, landed, MARGIN_MM),
-        part_around(moving.grid, atlas.grid.corners, MARGIN_MM + 4),
-    )
+    ours = part_around(fixed.grid, landed, MARGIN_MM)
+    theirs = part_around(moving.grid, atlas.grid.corners, MARGIN_MM + 4)
     if not (ours and theirs and part_around(fixed.grid, landed, 0)):
-        return []
-    pairs = []
-    for shape in reversed(shapes):
-        fixed, moving = fixed.on(working_grid(ours, shape)), moving.on(working_grid(theirs, shape))
-        pairs.append(Pair(fixed, moving, fixed_to_moving, float(np.median(fixed.grid.spacing))))
-    return pairs[::-1]
+        return None
+    fixed, moving = fixed.on(working_grid(ours, shape)), moving.on(working_grid(theirs, shape))
+    return Pair(fixed, moving, fixed_to_moving, float(np.median(fixed.grid.spacing)))
 
 
-def _focused(pair: Pair, atlas: Atlas) -> Level:
-    """A level on which little counts but the atlas's structures and their rim: the rest differs between people."""
-    grid, level = pair.moving.grid, build_level(pair, AFFINE_TERM)
-    filled = Layer(atlas.maps.any(0).astype(np.float32), atlas.grid).on(grid).values
-    near = smooth(filled, FOCUS_MM / np.array(grid.spacing))
-    focus = 0.02 + 0.98 * np.minimum(5 * near / max(float(near.max()), 1e-9), 1)
-    return level._replace(moving_weight=np.asarray(level.moving_weight) * focus)
+def _arrays(pair: Pair) -> programs.Arrays:
+    fixed, moving = (np.stack([s.signal.values, s.scanned.values, s.focus.values]) for s in (pair.fixed, pair.moving))
+    spacings_mm = np.array([pair.grid.spacing, pair.moving.grid.spacing], np.float32)
+    return programs.Arrays(fixed, moving, pair.index_matrix(pair.fixed_to_moving), spacings_mm)
 
 
-def _along_axes(pair: Pair) -> Matrix:
-    turn = np.array(pair.moving.grid.direction) @ pair.fixed_to_moving[:3, :3] @ np.transpose(pair.grid.direction)
-    return np.asarray(turn, np.float32)  # type: ignore[return-value]
-
-
-def _implausible(matrix: Matrix) -> str:
+def _plausible(matrix: Matrix) -> bool:
+    if not np.isfinite(matrix).all():
+        return False
     scales = np.linalg.svd(matrix[:3, :3], compute_uv=False)
-    least, most = PLAUSIBLE_SCALES
-    return "" if least <= scales.min() and scales.max() <= most else "Its affine stage distorts it beyond belief."
-
-
-def _by_flow(pyramids: Sequence[Sequence[Pair]], batch: int) -> list[Layer]:
-    fields = [Layer(np.zeros((3, 1, 1, 1), np.float32), pairs[0].grid.resized((1, 1, 1))) for pairs in pyramids]
-    for pairs, (steps, sharing) in zip(zip(*pyramids, strict=True), STAGES, strict=True):
-        # Not `Pair.node_grid`, whose shape follows each pair's spacing.
-        grids = [pair.grid.resized(np.array(pair.grid.shape) // 2) for pair in pairs]
-        calls = [
-            (build_level(p, DEFORMING_TERM), DEFORMING_TERM, f.on(grid).values, STIFFNESS, sharing * p.scale_mm, steps)
-            for p, f, grid in zip(pairs, fields, grids, strict=True)
-        ]
-        fields = [Layer(np.asarray(v), grid) for v, grid in zip(run_batch(flow, calls, batch), grids, strict=True)]
-    return fields
+    return bool(PLAUSIBLE_SCALES[0] <= scales.min() and scales.max() <= PLAUSIBLE_SCALES[1])
 
 
 @dataclass(frozen=True, eq=False)
 class _OnSharedShapes(Problem):
     """Gives a named method the library's shapes in place of its own, which would be new for nearly every atlas."""
 
-    pairs: Sequence[Pair] = ()
+    shapes: Sequence[Shape] = ()
 
-    def box(self) -> Grid:
-        return self.pairs[-1].grid
+    def box(self, *, tight: bool = False) -> Grid:
+        return self.fixed.grid
 
-    def pyramid(self, scales_mm: Sequence[float]) -> list[Pair]:
-        return [replace(pair, scale_mm=mm) for pair, mm in zip(self.pairs[-len(scales_mm) :], scales_mm, strict=True)]
+    def pyramid(self, scales_mm: Sequence[float], *, tight: bool = False) -> list[Pair]:
+        def on(scan: Scan, shape: Shape) -> Scan:
+            return scan if shape == scan.grid.shape else scan.on(scan.grid.resized(shape))
+
+        levels = zip(self.shapes[-len(scales_mm) :], scales_mm, strict=True)
+        return [
+            _EvenPair(on(self.fixed, shape), on(self.moving, shape), self.fixed_to_moving, mm) for shape, mm in levels
+        ]
 
 
-def _by_named_method(pairs: Sequence[Pair], name: AtlasRegistration) -> Layer:
-    finest = pairs[-1]
-    mm = float(np.clip(finest.scale_mm, 0.5, 20))
-    method: Method = BSpline(mm, len(pairs), 5, control_spacing_mm=6 * mm, bending_mm=mm)
+class _EvenPair(Pair):
+    def node_grid(self, every: int = 2) -> Grid:
+        """Whatever the pair's spacing, for the same reason."""
+        return self.grid.resized(np.array(self.grid.shape) // every)
+
+
+def _by_named_method(pair: Pair, shapes: Sequence[Shape], name: AtlasRegistration) -> Layer:
+    mm = float(np.clip(pair.scale_mm, 0.5, 20))
+    method: Method = BSpline(mm, len(shapes), 5, control_spacing_mm=6 * mm, bending_mm=mm)
     if name == "demons":
-        method = Demons(mm, len(pairs), 10, smoothing_mm=1.1 * mm, step_smoothing_mm=2 * mm)
-        pairs = [pair if pair.fixed.hounsfield else _equally_bright(pair) for pair in pairs]
+        method = Demons(mm, len(shapes), 10, smoothing_mm=1.1 * mm, step_smoothing_mm=2 * mm)
+        pair = pair if pair.fixed.hounsfield else _equally_bright(pair)
     problem = _OnSharedShapes(
-        finest.fixed, finest.moving, finest.fixed_to_moving, "correlation", None, Report(), pairs=pairs
+        pair.fixed, pair.moving, pair.fixed_to_moving, "correlation", None, Report(), shapes=shapes
     )
     return SOLVERS[type(method)](problem, method)
 

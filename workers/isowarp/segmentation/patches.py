@@ -20,12 +20,14 @@ from isowarp.segmentation.shelf import Shelved
 from isowarp.segmentation.warping import FULL, Proposal
 
 TERM = DataTerm("correlation", 2.0, 0.02, broad_share=0.4)
-PATCH_SHARE = 0.18
-"""A patch's sigma as a share of the typical structure's radius, and at least a voxel."""
+JOINT_SHARE = 0.36
+"""The sigma of the window for joint weights, as a share of the typical structure's radius. The search's is a voxel."""
 SEARCH_VOXELS = 1.5
 MISMATCH_FLOOR = 0.01
 RIDGE = 0.1
-BLOCK_NODES = 16
+LEAST_WEIGHT = 1e-3
+"""A negative weight would offset other atlases' errors, and those atlases may lack the structure."""
+BLOCK_NODES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,9 @@ class Searched:
     """The absolute difference from the target that is left."""
 
 
-def patch_mm(panel: Panel) -> float:
+def _joint_sigma_mm(panel: Panel) -> float:
     volumes_mm3 = [float(votes.sum()) * panel.grid.voxel_volume_mm3 for votes in panel.votes.values()]
-    return max(_voxel_mm(panel.grid), PATCH_SHARE * float(np.cbrt(np.median(volumes_mm3) * 3 / (4 * np.pi))))
+    return max(2 * _voxel_mm(panel.grid), JOINT_SHARE * float(np.cbrt(np.median(volumes_mm3) * 3 / (4 * np.pi))))
 
 
 def search(panel: Panel) -> list[Searched]:
@@ -50,7 +52,7 @@ def search(panel: Panel) -> list[Searched]:
     radius_mm = SEARCH_VOXELS * _voxel_mm(grid)
     reach = np.minimum(radius_mm // spacing, 3).astype(int)
     offsets = [o for o in product(*(range(-r, r + 1) for r in reach)) if np.linalg.norm(o * spacing) <= radius_mm]
-    window = _window(grid, patch_mm(panel))
+    window = _window(grid, _voxel_mm(grid))
 
     def standardised(values: Voxels) -> Voxels:
         return np.asarray(channels(TERM, values, np.ones_like(values), spacing, _voxel_mm(grid))[0])
@@ -94,7 +96,7 @@ def joint_weights(panel: Panel, atlases: Sequence[Searched]) -> Iterator[Voxels]
 
     The weights vary no faster than a patch, so they are solved on nodes two sigmas apart, a block at a time.
     """
-    grid, sigma_mm = panel.grid, patch_mm(panel)
+    grid, sigma_mm = panel.grid, _joint_sigma_mm(panel)
     nodes = grid.resized(np.clip(np.round(grid.extent_mm / (2 * sigma_mm)), 1, grid.shape))
     windows = [
         resize_matrix(*sizes) @ w for *sizes, w in zip(nodes.shape, grid.shape, _window(grid, sigma_mm), strict=True)
@@ -122,6 +124,7 @@ def _least_error_weights(errors: Voxels, windows: Sequence[NDArray[np.float32]])
     diagonal = np.einsum("nii->ni", system)
     diagonal += RIDGE * diagonal.mean(1, keepdims=True) + 1e-9
     weights = np.linalg.solve(system, np.ones((len(system), count, 1), np.float32))[..., 0]
+    weights = np.maximum(weights / weights.sum(1, keepdims=True), LEAST_WEIGHT)
     return np.asarray((weights / weights.sum(1, keepdims=True)).T.reshape(count, *shape), np.float32)
 
 

@@ -1,0 +1,168 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from isowarp import Grid, Image, InputError
+from isowarp.api.segmentation import atlases_from, segment, validate_atlases
+from isowarp.qa.overlap import dice
+from isowarp.segmentation import pairs
+from isowarp.segmentation.atlas import prepare_target
+from isowarp.settings.segmentation import FUSION_LABELS, MultiAtlas
+from tests.support.people import GRID, contoured, dice_of, person
+
+CASES = {f"case{seed}": contoured(seed) for seed in range(1, 5)}
+IMAGE, LABELS = person(0)
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("registrations")
+
+
+@pytest.fixture(scope="module")
+def atlases(cache):
+    return atlases_from(CASES, cache=cache)
+
+
+@pytest.fixture(scope="module")
+def result(atlases):
+    return segment(IMAGE, atlases)
+
+
+@pytest.fixture(scope="module")
+def validation(atlases):
+    return validate_atlases(atlases)
+
+
+@pytest.mark.parametrize("fusion", FUSION_LABELS)
+def test_every_fusion_finds_the_structures_without_registering_again(atlases, result, fusion):
+    found = segment(IMAGE, atlases, settings=MultiAtlas(fusion))
+    assert found.registered == 0 < result.registered
+    assert dice_of(found, 0, "Gland", 3) > 0.85
+    assert dice_of(found, 0, "Node", 7) > 0.75
+    assert [sum(one.weights.values()) for one in found.structures] == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("method", ["deformable", "bspline", "demons"])
+def test_deforming_improves_on_the_affine_stage(atlases, method):
+    affine, deformed = (
+        segment(IMAGE, atlases, settings=MultiAtlas("majority", name, most_atlases=2)) for name in ("affine", method)
+    )
+    assert deformed.structures[0].agreement > affine.structures[0].agreement > 0.8
+    assert dice_of(deformed, 0, "Gland", 3) > 0.85
+
+
+def test_a_batch_gives_what_its_atlases_give_alone(atlases):
+    target, loaded = prepare_target(IMAGE), [member.load() for member in atlases.library.members[:2]]
+    alone, together = (pairs.place(target, loaded, atlases.library.shapes, size) for size in (1, 3))
+    for one, other in zip(alone, together, strict=True):
+        np.testing.assert_allclose(one.fixed_to_moving, other.fixed_to_moving, atol=1e-2)
+    assert np.abs(alone[0].fixed_to_moving - alone[1].fixed_to_moving).max() > 1
+
+
+def test_the_files_axes_and_the_couch_position_change_nothing(atlases, result):
+    grid = Grid(GRID.shape, GRID.spacing, (462.5, -262.5, 137.5), [(1, 0, 0), (0, -1, 0), (0, 0, -1)])
+    found = segment(Image(IMAGE.voxels.T[:, ::-1, ::-1], grid, "CT"), atlases)
+    assert found.labels.grid == grid
+    assert np.mean(result.labels.voxels != found.labels.voxels[:, ::-1, ::-1].T) < 0.002
+
+
+def test_uncertainty_is_high_where_the_atlases_contours_differ(cache, result):
+    def shortened(seed):
+        image, masks = contoured(seed)
+        return image, masks | {"Gland": Image(masks["Gland"].voxels * (GRID.points()[..., 2] < 4), GRID)}
+
+    found = segment(IMAGE, atlases_from(CASES | {"case1": shortened(1), "case2": shortened(2)}, cache=cache))
+    top, bottom = found.uncertainty.voxels[9:].max(), found.uncertainty.voxels[:6].max()
+    assert top > 1.5 * bottom
+    assert found.structures[0].expected.dice < result.structures[0].expected.dice
+    assert found.uncertainty.voxels[0, 0, 0] == 0
+
+
+def test_atlases_that_lack_a_structure_have_no_say_in_it(cache):
+    lacking = {f"case{seed}": contoured(seed, {3: "Gland"}) for seed in (1, 2, 3)}
+    found = segment(IMAGE, atlases_from(CASES | lacking, cache=cache), settings=MultiAtlas(most_atlases=2))
+    node = found.structures[1]
+    assert node.weights == {"case4": pytest.approx(1)}
+    assert dice_of(found, 0, "Node", 7) > 0.7
+    assert (node.expected, node.note) == (None, "Too few atlases have it to tell how good it is.")
+    assert set(found.left_out.values()) == {"Other atlases match better."}
+
+
+def test_overlapping_structures_are_kept_whole(cache):
+    def with_both(seed):
+        image, masks = contoured(seed)
+        return image, {"Both": Image(person(seed)[1].voxels > 0, GRID), **masks}
+
+    found = segment(IMAGE, atlases_from({f"case{seed}": with_both(seed) for seed in (1, 2, 3)}, cache=cache))
+    assert dice(found.mask("Both").voxels > 0, LABELS.voxels > 0) > 0.85
+    assert dice(found.labels.voxels == 2, LABELS.voxels == 3) > 0.85
+
+
+def test_an_atlas_with_its_contours_in_the_wrong_place_is_dropped(cache):
+    image, masks = contoured(5)
+    wrong = {name: Image(np.roll(mask.voxels, 5, axis=0), GRID) for name, mask in masks.items()}
+    library = atlases_from(CASES | {"wrong": (image, wrong)}, cache=cache)
+    assert list(segment(IMAGE, library).left_out) == ["wrong"]
+    assert not segment(IMAGE, library, settings=MultiAtlas(drop_failed=False)).left_out
+
+
+def test_a_structure_outside_the_scan_is_absent(atlases):
+    half = np.s_[:, :, :7]
+    found = segment(Image(IMAGE.voxels[half], GRID.cropped(half), "CT"), atlases)
+    gland, node = found.structures
+    assert (node.absent, node.volume_cc, node.note) == (True, None, "It lies outside the scan.")
+    assert dice(found.labels.voxels == 1, LABELS.voxels[half] == 3) > 0.8
+    assert "edge of the scan" in gland.note
+    assert "Absent: Node." in found.reasons
+
+
+def test_a_scan_is_never_its_own_atlas(atlases):
+    image = person(1)[0]
+    found = segment(replace(image, grid=replace(GRID, origin=(0, 0, 0))), atlases)
+    assert list(found.left_out) == ["case1"]
+    with pytest.raises(InputError, match="never their own atlas"):
+        segment(image, atlases_from({"case1": CASES["case1"]}))
+
+
+def test_validation_leaves_each_atlas_out_and_backs_the_expected_quality(atlases, validation, result):
+    assert len(validation.trials) == 8
+    for trial in validation.trials:
+        assert sorted([trial.target, *trial.atlases]) == list(CASES)
+        assert len(trial.scores) == len(FUSION_LABELS)
+    own = segment(person(1)[0], atlases, settings=MultiAtlas("probabilistic"), validation=validation)
+    assert dice_of(own, 1, "Gland", 3) == validation.trials[0].scores[own.settings.variant].dice
+    backed = segment(IMAGE, atlases, validation=validation).structures[0].expected
+    assert backed.cases == 4
+    assert backed.low_dice <= backed.dice == pytest.approx(dice_of(result, 0, "Gland", 3), abs=0.06)
+    assert (result.structures[0].expected.low_dice, result.verdict) == (None, "review")
+    other = segment(IMAGE, atlases, settings=MultiAtlas(registration="affine"), validation=validation)
+    assert other.structures[0].expected.cases == 0
+
+
+def test_a_damaged_registration_is_made_again(tmp_path):
+    library = atlases_from({"case1": CASES["case1"]}, cache=tmp_path)
+    first = segment(IMAGE, library)
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[:-40])
+    again = segment(IMAGE, library)
+    assert again.registered == 1
+    assert np.array_equal(again.labels.voxels, first.labels.voxels)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda _: atlases_from({}), "library is empty"),
+        (lambda atlases: segment(replace(IMAGE, modality="MR"), atlases), "The image is MR and atlas “case1” is CT"),
+        (lambda atlases: segment(Image(IMAGE.voxels + 1100, GRID), atlases), "The image is not CT"),
+        (lambda atlases: segment(Image(IMAGE.voxels[:1], Grid((1, 16, 16))), atlases), "at least 4 slices"),
+        (lambda _: atlases_from(CASES | {"mr": (replace(IMAGE, modality="MR"), {"A": LABELS})}), "“mr” is MR"),
+        (lambda _: atlases_from({"x": (IMAGE, {"A": Image(LABELS.voxels, Grid(GRID.shape))})}), "image's grid"),
+        (lambda _: validate_atlases(atlases_from({"case1": CASES["case1"]})), "at least 3 patients"),
+    ],
+)
+def test_refusals_name_their_cause(atlases, call, words):
+    with pytest.raises(InputError, match=words):
+        call(atlases)
