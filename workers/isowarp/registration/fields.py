@@ -16,7 +16,7 @@ from isowarp.kernels.sampling import displaced_indices, sample
 from isowarp.kernels.transfers import padded_size, to_host
 from isowarp.registration.equations import Field
 
-SMALLEST_JACOBIAN = 0.02
+SMALLEST_JACOBIAN = 0.01
 
 
 def compose(field: Field, step: Field, spacing_mm: Array) -> Field:
@@ -48,13 +48,13 @@ def unfold(field: Field, spacing_mm: Any) -> tuple[Field, Array]:
     def relax(state: tuple[Field, Array, Array]) -> tuple[Field, Array, Array]:
         field, least, rounds = state
         # The zone widens with the rounds, so that a stubborn knot is smoothed along with its surroundings.
-        width = jnp.full(3, 0.6 + 0.03 * rounds)
-        zone = jnp.minimum(4 * width[0] ** 3 * smooth((least < 3 * SMALLEST_JACOBIAN).astype(jnp.float32), width), 1)
+        width = jnp.full(3, 0.5 + 0.02 * rounds)
+        zone = jnp.minimum(4 * width[0] ** 3 * smooth((least < 2 * SMALLEST_JACOBIAN).astype(jnp.float32), width), 1)
         field = field + zone * (smooth(field, width) - field)
         return field, smallest_jacobian(field, spacing_mm), rounds + 1
 
     start = (field, smallest_jacobian(field, spacing_mm), jnp.int32(0))
-    field, least, _ = lax.while_loop(lambda s: (s[1].min() < SMALLEST_JACOBIAN) & (s[2] < 100), relax, start)
+    field, least, _ = lax.while_loop(lambda s: (s[1].min() < SMALLEST_JACOBIAN) & (s[2] < 150), relax, start)
     return field, (least > 0).all()
 
 

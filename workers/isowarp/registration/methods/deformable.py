@@ -5,12 +5,13 @@ Its lengths are multiples of one unit, 2 mm for ordinary scans, which follows th
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from isowarp.geometry import Voxels
+from isowarp.geometry import Grid, Voxels
 from isowarp.kernels.layers import Layer
 from isowarp.registration.equations import Field
 from isowarp.registration.flow import flow
@@ -36,6 +37,8 @@ class Stage:
     sharing: float = 1.5
     """In multiples of the scale."""
     firmness: float = 1.0
+    sliding_strain: float = 0.12
+    least_viscous: float = 0.0
 
 
 STAGES = (
@@ -44,10 +47,12 @@ STAGES = (
     Stage(1.4, steps=4, borrowing=4),
     Stage(1.0, steps=3, borrowing=3),
 )
-FINE_STAGES = tuple(
-    Stage(scale, window=2 / scale, least_broad_share=0.6, sharing=0.6, steps=8, firmness=0.6) for scale in (0.7, 0.5)
+_fine = partial(Stage, least_broad_share=0.6, sliding_strain=0.05)
+FINE_STAGES = (
+    _fine(0.7, steps=8, window=7.0, sharing=2.4, firmness=0.35, least_viscous=0.04),
+    _fine(0.5, steps=8, window=6.4, sharing=0.65, firmness=0.6, least_viscous=0.1),
 )
-"""For scans that resolve more than a unit along every axis. The window stays about two units wide, above the noise."""
+"""For scans that resolve more than a unit along every axis. The window stays several units wide, above the noise."""
 
 NOISE = 0.02
 SEARCH_REACH_VOXELS = 6
@@ -56,8 +61,11 @@ WEAK_AGREEMENT = 0.35
 
 
 def deform(problem: Problem, settings: Deformable) -> Layer:
-    unit_mm, stages = _plan(problem)
-    pairs = problem.pyramid([unit_mm * stage.scale for stage in stages])
+    unit_mm, fine = _plan(problem)
+    stages = (*STAGES, *fine)
+    pairs = problem.pyramid([unit_mm * stage.scale for stage in STAGES])
+    if fine:
+        pairs += problem.pyramid([unit_mm * stage.scale for stage in fine], tight=True)
 
     def solve(pair: Pair, field: Voxels | Field) -> Field:
         stage = stages[pairs.index(pair)]
@@ -79,14 +87,15 @@ def _by_like_contrast(problem: Problem, pair: Pair, stage: Stage, field: Voxels 
     # Where the images say little, the field is stiff. Where they are much alike, what is left may be a strong local
     # strain, so only its steps are kept smooth.
     elastic = float(np.interp(problem.agreement, (0.3, 0.4), (0.9, 0.25)))
-    viscous = float(np.interp(problem.agreement, (0.8, 0.9), (0.0, 0.7)))
+    viscous = float(np.interp(problem.agreement, (0.8, 0.9), (stage.least_viscous, 0.7)))
     problem.report.choose("stiffness", round(elastic, 2))
     elastic *= stage.firmness
     term = DataTerm(problem.kind, stage.window, NOISE, broad_share=broad_share)
     level, start = build_level(pair, term), jnp.asarray(field)
     if stage.borrowing and problem.agreement > WEAK_AGREEMENT:
         start = borrow_motion(level, start, _to_rest(pair), stage.borrowing * unit_mm, 2.5 * unit_mm)
-    return flow(level, term, start, Stiffness(elastic, 0.12, viscous), stage.sharing * pair.scale_mm, stage.steps)
+    stiffness = Stiffness(elastic, stage.sliding_strain, viscous)
+    return flow(level, term, start, stiffness, stage.sharing * pair.scale_mm, stage.steps)
 
 
 def _rich(problem: Problem) -> bool:
@@ -110,18 +119,19 @@ def _by_polarity(pair: Pair, stage: Stage, field: Voxels | Field) -> Field:
 
 
 def _plan(problem: Problem) -> tuple[float, tuple[Stage, ...]]:
-    box = problem.box()
+    """The unit, and the fine stages that the scans resolve."""
+    box, tight = problem.box(), problem.box(tight=True)
     axes = np.array(box.shape) > 1
     spacings = np.maximum(box.spacing, problem.moving.grid.spacing)[axes]
     unit_mm = max(min(2.0, _geometric_mean(box.extent_mm[axes]) / 24), float(spacings.min()))
 
-    def fits(scale: float) -> bool:
+    def fits(box: Grid, scale: float) -> bool:
         return math.prod(working_shape(box, unit_mm * scale)) <= MOST_WORKING_VOXELS
 
-    while not fits(1):
+    while not fits(box, 1):
         unit_mm *= 1.1
-    resolved = [s for s in FINE_STAGES if unit_mm * s.scale > 0.93 * _geometric_mean(spacings) and fits(s.scale)]
-    return unit_mm, (*STAGES, *(resolved if problem.kind == "correlation" else ()))
+    resolved = [s for s in FINE_STAGES if unit_mm * s.scale > 0.93 * _geometric_mean(spacings) and fits(tight, s.scale)]
+    return unit_mm, tuple(resolved) if problem.kind == "correlation" else ()
 
 
 def _geometric_mean(values: np.ndarray) -> float:
