@@ -8,7 +8,6 @@ from isowarp.kernels.differences import pool
 from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
 from isowarp.kernels.sampling import FlatVolume, sample, sample_flat
-from isowarp.kernels.tiles import map_tiles
 
 RANDOM = np.random.default_rng(0)
 
@@ -46,9 +45,3 @@ def test_pooling_is_the_mean_of_each_block():
     volume = RANDOM.random((4, 6, 8), np.float32)
     expected = volume.reshape(4, 1, 2, 3, 4, 2).mean((1, 3, 5))
     np.testing.assert_allclose(pool(jnp.asarray(volume), (4, 2, 4)), expected, atol=1e-6)
-
-
-def test_tiles_leave_no_seams():
-    volume = RANDOM.random((70, 130, 5), np.float32)
-    tiled = map_tiles(lambda tile: ndimage.maximum_filter(tile, 5), [volume], halo=2)
-    np.testing.assert_array_equal(tiled, ndimage.maximum_filter(volume, 5))

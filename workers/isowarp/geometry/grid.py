@@ -1,7 +1,8 @@
 """The one type that places an array in the patient."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -25,6 +26,11 @@ def apply_matrix(matrix: NDArray[np.floating], points: ArrayLike) -> Points:
 def _triple(values: ArrayLike) -> Triple:
     a, b, c = np.asarray(values, dtype=np.float64).tolist()
     return (a, b, c)
+
+
+@lru_cache
+def _orthonormal(axes: tuple[Triple, ...]) -> bool:
+    return np.allclose(np.array(axes) @ np.transpose(axes), np.eye(3), atol=1e-3)
 
 
 @dataclass(frozen=True, init=False)
@@ -52,19 +58,19 @@ class Grid:
         direction: ArrayLike = AXIAL,
         frame_of_reference: str = "",
     ) -> None:
-        axes = np.asarray(direction, dtype=np.float64)
+        axes = tuple(map(tuple, np.asarray(direction, dtype=np.float64).tolist()))
         self.__dict__.update(
             shape=tuple(int(size) for size in _triple(shape)),
             spacing=_triple(spacing),
             origin=_triple(origin),
-            direction=tuple(_triple(axis) for axis in axes),
+            direction=axes,
             frame_of_reference=frame_of_reference,
         )
         if min(self.shape) < 1:
             raise InputError("The image has no voxels.")
-        if not (np.isfinite([self.spacing, self.origin]).all() and min(self.spacing) > 0):
+        if not (all(map(math.isfinite, self.spacing + self.origin)) and min(self.spacing) > 0):
             raise InputError("The image's spacing or position is not a usable number.")
-        if not np.abs(axes @ axes.T - np.eye(3)).max() <= 1e-3:
+        if not _orthonormal(axes):
             raise InputError("The image's axes are not perpendicular unit vectors.")
 
     @property

@@ -1,6 +1,7 @@
 """Voxels on a grid, and whose they are."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +36,7 @@ class Image:
         if not np.isfinite(self.voxels).all():
             raise InputError(f"The image has {np.count_nonzero(~np.isfinite(self.voxels))} NaN or infinite voxels.")
 
-    @property
+    @cached_property
     def is_hounsfield(self) -> bool:
         """Whether the values are CT numbers. A file that names no modality is judged by the presence of air."""
         if self.modality:

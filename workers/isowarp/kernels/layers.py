@@ -26,6 +26,8 @@ class Layer:
 
     array: Voxels | Array
     grid: Grid
+    support: Grid | None = None
+    """The box around the values that are not zero, if it is known without reading them."""
 
     def __post_init__(self) -> None:
         if not device.is_accelerator():
@@ -52,25 +54,40 @@ class Layer:
 
         Edge values repeat outwards, unless `cut` counts what lies beyond this layer's grid as zero.
         """
-        axes = np.array([self.grid.to_index(grid.origin), np.divide(grid.spacing, self.grid.spacing), self.grid.shape])
-        if isinstance(self.array, jax.Array):
-            shape = tuple(map(padded_size, grid.shape))
-            return Layer(_moved(self.array, axes.astype(np.float32), shape=shape, cubic=cubic, cut=cut), grid)
-        matrices, box = [], []
-        for matrix in _matrices(axes, grid.shape, self.grid.shape, cubic, cut):
-            used = np.flatnonzero(matrix.any(0))
-            box.append(slice(used[0], used[-1] + 1) if used.size else slice(1))
-            matrices.append(matrix[:, box[-1]])
-        return Layer(separable(self.array[..., box[0], box[1], box[2]], matrices), grid)
+        return together_on([self], grid, cubic=(cubic,), cut=cut)[0]
+
+
+def together_on(layers: Sequence[Layer], grid: Grid, *, cubic: tuple[bool, ...], cut: bool) -> list[Layer]:
+    """`Layer.on` for several layers, which costs an accelerator one launch."""
+    axes = np.array(
+        [(x.grid.to_index(grid.origin), np.divide(grid.spacing, x.grid.spacing), x.grid.shape) for x in layers]
+    )
+    arrays: list[Any] = [layer.array for layer in layers]
+    if all(isinstance(array, jax.Array) for array in arrays):
+        moved = _on_device(
+            arrays, axes.astype(np.float32), shape=tuple(map(padded_size, grid.shape)), cubic=cubic, cut=cut
+        )
+    else:
+        moved = [_on_host(x.values, a, grid.shape, c, cut) for x, a, c in zip(layers, axes, cubic, strict=True)]
+    return [Layer(array, grid) for array in moved]
 
 
 def _trimmed(array: Any, shape: Sequence[int]) -> Any:
     return array if array.shape[-3:] == shape else array[..., : shape[0], : shape[1], : shape[2]]
 
 
+def _on_host(values: Voxels, axes: Any, shape: Sequence[int], cubic: bool, cut: bool) -> Voxels:
+    matrices, box = [], []
+    for matrix in _matrices(axes, shape, values.shape[-3:], cubic, cut):
+        used = np.flatnonzero(matrix.any(0))
+        box.append(slice(used[0], used[-1] + 1) if used.size else slice(1))
+        matrices.append(matrix[:, box[-1]])
+    return separable(values[..., box[0], box[1], box[2]], matrices)
+
+
 @device.compiled
-def _moved(array: Array, axes: Array, *, shape: tuple[int, ...], cubic: bool, cut: bool) -> Array:
-    return separable(array, _matrices(axes, shape, array.shape[-3:], cubic, cut))
+def _on_device(arrays: list[Array], axes: Any, *, shape: Sequence[int], cubic: Sequence[bool], cut: bool) -> list[Any]:
+    return [separable(x, _matrices(axes[i], shape, x.shape[-3:], cubic[i], cut)) for i, x in enumerate(arrays)]
 
 
 def _matrices(axes: Any, rows: Sequence[int], columns: Sequence[int], cubic: bool, cut: bool) -> list[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Landmarks, Matrix, Points
+from isowarp.geometry import Landmarks, Matrix, Points, apply_matrix
 from isowarp.registration.linear import Alignment, linear_levels, refine
 from isowarp.registration.offset import likely_shifts
 from isowarp.registration.scan import Scan
@@ -77,17 +77,20 @@ def _best_start(fixed: Scan, moving: Scan, kind: Kind, landmarks: Landmarks | No
         # Repeating anatomy, such as vertebrae, gives near ties. They go to the position that the scanner recorded.
         if _boxes_meet(fixed, moving):
             candidates.append((np.zeros(3), "scanner position", 1.1))
-        for shift in likely_shifts(fixed, moving, term, count=2):
-            if all(np.linalg.norm(shift - other) > _step_mm(fixed) for other, _, _ in candidates):
-                candidates.append((shift, "search over all shifts", 1))
+        candidates += [(shift, "search over all shifts", 1) for shift in likely_shifts(fixed, moving, term, count=2)]
     scored = []
+    visited: list[Points] = []
     for shift, origin, favour in candidates:
+        # A start near where another began or ended would lead to the same place.
+        if any(np.linalg.norm(shift - other) <= _step_mm(fixed) for other in visited):
+            continue
         start = np.eye(4)
         start[:3, 3] = shift
         try:
             found = align(fixed, moving, start, term, (16, 32), landmarks=landmarks)
         except InputError:  # this candidate leaves the anatomy apart
             continue
+        visited += [shift, apply_matrix(found.fixed_to_moving, fixed.grid.centre) - fixed.grid.centre]
         scored.append((favour * found.merit, Start(found, kind, origin)))
     if not scored:
         raise InputError(NO_OVERLAP)

@@ -1,6 +1,7 @@
 """What a scan shows: its field of view, its range of values and the patient's body."""
 
 import math
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -27,7 +28,8 @@ def field_of_view(image: Image) -> Mask:
         seen &= voxels != voxels[0, 0, 0]
     view = np.ones((1, 1, 1), bool)
     values = _some_values(image)
-    if np.unique(values[values > lowest]).size > 1:  # a shape of one value has nothing but its outline
+    values = values[values > lowest]
+    if values.size and np.ptp(values) > 0:  # a shape of one value has nothing but its outline
         for axis in np.flatnonzero(np.array(voxels.shape) > 1):
             thickness = seen.view(np.uint8).sum(axis, dtype=np.uint16)
             shadow = _between(thickness > 0, 0) & _between(thickness > 0, 1)
@@ -40,6 +42,16 @@ def _ends_abruptly(thickness: NDArray[np.uint16], shadow: Mask) -> bool:
     """Anatomy on a blanked background, such as a stripped brain, thins out towards its rim. A cut does not."""
     rim = shadow & ~ndimage.binary_erosion(shadow, border_value=1)
     return min(shadow.shape) > 1 and bool(thickness[rim].mean() > 0.3 * thickness.max())
+
+
+def grown(mask: Mask, axes: Iterable[int]) -> Mask:
+    """A mask widened by one voxel each way along each of these axes in turn."""
+    for axis in axes:
+        before, mask = mask.swapaxes(0, axis), mask.copy()
+        wider = mask.swapaxes(0, axis)
+        wider[1:] |= before[:-1]
+        wider[:-1] |= before[1:]
+    return mask
 
 
 def _between(mask: Mask, axis: int) -> Mask:
@@ -87,8 +99,7 @@ def body(scaled_values: Layer, image: Image) -> Layer:
     axial = [int(axis) for axis in np.argsort(np.abs(grid.direction)[:, 2] + 2 * (np.array(grid.shape) == 1))[:2]]
     if hounsfield:
         # A couch top or a mask is a thin shell, which an opening in the axial plane removes.
-        square = np.ones([3 if axis in axial else 1 for axis in range(3)], bool)
-        solid = ndimage.binary_dilation(ndimage.binary_erosion(tissue, square, border_value=1), square)
+        solid = grown(~grown(~tissue, axial), axial)
         tissue = solid if solid.any() else tissue
     # A lung cut open by the edge of the scan is no hole to fill, but it still lies between tissue.
     within = _between(tissue, axial[0]) | _between(tissue, axial[1])

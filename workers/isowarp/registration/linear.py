@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -17,7 +16,7 @@ from isowarp.kernels.filtering import separable
 from isowarp.registration.equations import SYMMETRIC, agreement, linearise, robust_weight, warp
 from isowarp.registration.pyramid import Level, Pair, build_pyramid
 from isowarp.registration.scan import Scan
-from isowarp.registration.similarity import DataTerm, build_level
+from isowarp.registration.similarity import DataTerm, build_level, on_device
 
 MARGIN_MM = 16.0
 MOST_STEPS = 30
@@ -66,14 +65,11 @@ def refine(
     """Improve a linear transform on one level until its steps are shorter than `settled_voxels`."""
     basis, to_local = _basis(pair.grid, affine=affine), _to_local(pair.grid)
     corners = apply_matrix(to_local, pair.grid.corners)
-    nodes = pair.grid.resized(np.maximum(np.array(pair.grid.shape) // 2, 1))
-    lines = [(np.arange(n) - (n - 1) / 2) * mm for n, mm in zip(nodes.shape, nodes.spacing, strict=True)]
-    powers = jax.device_put([np.stack([line**0, line, line**2]).astype(np.float32) for line in lines])
     reach = basis.T @ np.kron(np.eye(3), np.diag([*(pair.grid.extent_mm**2 / 12), 1])) @ basis
-    from_local, matrix, term = np.linalg.inv(to_local), start, jax.device_put(term)
+    from_local, matrix, term = np.linalg.inv(to_local), start, on_device(term)
     taken = before = np.zeros(basis.shape[1])
     for _ in range(MOST_STEPS):
-        sums = np.asarray(_moments(level._replace(fixed_to_moving_index=pair.index_matrix(matrix)), term, powers))
+        sums = np.asarray(_moments(level._replace(fixed_to_moving_index=pair.index_matrix(matrix)), term))
         (score, overlap), (curvature, slope) = sums[:2], _assemble(sums[2:].astype(np.float64).reshape(9, 3, 3, 3))
         if landmarks is not None:
             curvature, slope = _add_landmarks(curvature, slope, landmarks, matrix, to_local)
@@ -96,13 +92,16 @@ def refine(
 
 
 @compiled
-def _moments(level: Level, term: DataTerm, powers: list[Array]) -> Array:
+def _moments(level: Level, term: DataTerm) -> Array:
     """The agreement, the overlap, and the equations summed against zⁱ yʲ xᵏ up to second order, in one transfer.
 
     Those sums are all that a linear transform needs.
     """
     warped, weight = warp(level, None)
-    equations = linearise(level, term, warped, weight, [matrix.shape[1] for matrix in powers])
+    nodes = [max(size // 2, 1) for size in weight.shape]
+    lines = [(jnp.arange(n) - (n - 1) / 2) * mm for n, mm in zip(nodes, level.node_spacing_mm(nodes), strict=True)]
+    powers = [jnp.stack([line**0, line, line**2]) for line in lines]
+    equations = linearise(level, term, warped, weight, nodes)
     slope = equations.slope
     if term.kind in ("correlation", "mind"):
         # Squared differences also fall when stretching merely flattens one image, which over a whole volume adds up

@@ -1,9 +1,10 @@
 """A search over every shift at once, so that couch offsets and partial overlaps need no starting guess."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from isowarp.geometry import Grid, Points, Voxels
 from isowarp.registration.scan import Scan
@@ -33,19 +34,26 @@ def likely_shifts(fixed: Scan, moving: Scan, term: DataTerm, count: int) -> list
     (fixed, ours, our_weight), (moving, theirs, their_weight) = describe(fixed), describe(moving)
     size = [fft.next_fast_len(a + b - 1, real=True) for a, b in zip(fixed.grid.shape, moving.grid.shape, strict=True)]
 
-    def correlate(first: Voxels, second: Voxels) -> Voxels:
-        spectra = [fft.rfftn(array, size, axes=(1, 2, 3)) for array in (first, second)]
-        return np.asarray(fft.irfftn((spectra[0].conj() * spectra[1]).sum(0), size))
+    def spectra(described: Voxels, weight: Voxels) -> tuple[Any, Any, Any]:
+        """Of the weight, the energy and the channels."""
+        found = fft.rfftn(np.array([weight, (described**2).sum(0) * weight, *(described * weight)]), size, (1, 2, 3))
+        return found[0], found[1], found[2:]
+
+    def correlation(cross_spectrum: Any) -> Voxels:
+        return np.asarray(fft.irfftn(cross_spectrum, size))
 
     # The correlation within each overlap (Padfield 2012), times the root of that overlap: chance matches are small.
-    our_energy, their_energy = (ours**2).sum(0) * our_weight, (theirs**2).sum(0) * their_weight
-    energies = correlate(our_energy[None], their_weight[None]), correlate(our_weight[None], their_energy[None])
-    overlap = np.maximum(correlate(our_weight[None], their_weight[None]), 0)
-    score = correlate(ours * our_weight, theirs * their_weight) * np.sqrt(overlap)
+    our_area, our_energy, our_channels = (spectrum.conj() for spectrum in spectra(ours, our_weight))
+    their_area, their_energy, their_channels = spectra(theirs, their_weight)
+    energies = correlation(our_energy * their_area), correlation(our_area * their_energy)
+    overlap = np.maximum(correlation(our_area * their_area), 0)
+    score = correlation((our_channels * their_channels).sum(0)) * np.sqrt(overlap)
     score /= np.sqrt(np.maximum(energies[0], 1e-2) * np.maximum(energies[1], 1e-2))
     score[overlap < LEAST_OVERLAP * overlap.max()] = 0
 
-    peaks = np.argwhere((score == ndimage.maximum_filter(score, 3, mode="wrap")) & (score > 0.6 * score.max()))
+    high = np.argwhere(score > 0.6 * score.max())
+    around = (high[:, None] + np.argwhere(np.ones((3, 3, 3))) - 1) % size
+    peaks = high[score[tuple(high.T)] == score[tuple(around.T)].max(0)]
     best = peaks[np.argsort(-score[tuple(peaks.T)])[:count]]
     shifts = np.where(best < moving.grid.shape, best, best - size)
     # Anchored at the middle of the fixed scan, where a small angle between the scans' axes matters least.

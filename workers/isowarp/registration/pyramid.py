@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Landmarks, Matrix, Points, Shape, apply_matrix
+from isowarp.kernels.device import is_accelerator
 from isowarp.kernels.transfers import MENU
 from isowarp.registration.scan import Scan
 
@@ -110,9 +111,10 @@ def build_pyramid(
         """Each is made from the next finer one, which is cheaper than from the scan."""
         return [scan := scan.on(working_grid(box, shape)) for shape in reversed(shapes)][::-1]
 
-    with ThreadPoolExecutor(1) as pool:
-        theirs = pool.submit(levels, moving, moving_box)
-        both = zip(levels(fixed, fixed_box), theirs.result(), scales_mm, strict=True)
+    # An accelerator works on its own, and a thread would only slow the launches.
+    with ThreadPoolExecutor(2) as pool:
+        scans = (map if is_accelerator() else pool.map)(levels, (fixed, moving), (fixed_box, moving_box))
+        both = zip(*scans, scales_mm, strict=True)
     return [Pair(ours, other, fixed_to_moving, scale_mm) for ours, other, scale_mm in both]
 
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Mask, Points, Voxels
 from isowarp.kernels.device import compiled, is_accelerator
 from isowarp.kernels.filtering import Volume, namespace
-from isowarp.kernels.layers import Layer
+from isowarp.kernels.layers import Layer, together_on
 from isowarp.registration import anatomy
 
 SKIN_MARGIN_VOXELS = 2
@@ -38,29 +36,27 @@ class Scan:
         return self.signal.grid
 
     def on(self, grid: Grid) -> "Scan":
-        return Scan(
-            self.signal.on(grid, cubic=True, cut=True),
-            self.scanned.on(grid, cubic=True, cut=True),
-            self.focus.on(grid, cut=True),
-            self.structures.on(grid) if self.structures else None,
-            self.hounsfield,
-            self.core,
-        )
+        layers = [self.signal, self.scanned, self.focus]
+        signal, scanned, focus = together_on(layers, grid, cubic=(True, True, False), cut=True)
+        structures = self.structures.on(grid) if self.structures else None
+        return replace(self, signal=signal, scanned=scanned, focus=focus, structures=structures)
 
     def values_and_weight(self) -> tuple[Voxels, Voxels]:
         return values_and_weight(self.signal.values, self.scanned.values)
 
     def focus_corners(self) -> Points:
         """The corners of the box around everything that counts."""
-        return self._focus_box.corners
-
-    @cached_property
-    def _focus_box(self) -> Grid:
-        return self.focus.grid.cropped(bounding_box(self.focus.values > 0))
+        return (self.focus.support or self.focus.grid.cropped(bounding_box(self.focus.values > 0))).corners
 
     def focused_on(self, region: Mask, grid: Grid) -> "Scan":
-        focus = Layer.placed(region, grid, bounding_box(region, margin=1))
-        return replace(self, focus=focus, core=focus.grid)
+        focus = _focus(region, grid)
+        return replace(self, focus=focus, core=focus.support)
+
+
+def _focus(region: Mask, grid: Grid) -> Layer:
+    box = bounding_box(region)
+    with_rim = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in box)
+    return replace(Layer.placed(region, grid, with_rim), support=grid.cropped(box))
 
 
 def values_and_weight(signal: Volume, scanned: Volume) -> tuple[Volume, Volume]:
@@ -88,7 +84,7 @@ def prepare(image: Image, role: str, structures: Iterable[Mask] = ()) -> Scan:
     body = anatomy.body(signal, image)
     if not body.values.any():
         raise InputError(f"The {role} image shows no anatomy, only air.")
-    with_skin = Layer.placed(ndimage.maximum_filter(body.values > 0, 2 * SKIN_MARGIN_VOXELS + 1), body.grid)
+    with_skin = _focus(anatomy.grown(body.values > 0, (0, 1, 2) * SKIN_MARGIN_VOXELS), body.grid)
     coarse = anatomy.coarsened(grid, 2.0)
     masks = [Layer(mask[box].astype(np.float32), grid).on(coarse).values for mask in structures]
     outlines = Layer(np.stack(masks), coarse) if masks else None

@@ -1,6 +1,7 @@
 """Data terms. Each turns an image into channels once per level; solvers then only compare channels."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, cast
 
 import jax
@@ -70,27 +71,34 @@ def _self_similarity(values: Volume, weight: Volume, window_voxels: Any, noise: 
 
 
 @compiled
-def _described(
-    term: DataTerm, signal: Any, scanned: Any, focus: Any, spacing_mm: Any, scale_mm: Any
-) -> tuple[Array, Array, Array]:
-    """The channels, and their weight without and with the focus."""
+def _described(term: DataTerm, signal: Any, scanned: Any, focus: Any, placement: Any) -> tuple[Array, ...]:
+    """The channels, their weight without and with the focus, and the parts of `placement`, which travel as one."""
+    to_other_index, spacing_mm, scale_mm = placement[:4], placement[4, :3], placement[4, 3]
     values, weight = values_and_weight(signal, scanned)
-    return channels(term, values, weight, spacing_mm, scale_mm), weight, weight * focus
+    described = channels(term, values, weight, spacing_mm, scale_mm)
+    return described, weight, weight * focus, to_other_index, spacing_mm, scale_mm
+
+
+@lru_cache
+def on_device(term: DataTerm) -> DataTerm:
+    """Spares each launch the transfer of the term's numbers."""
+    return cast(DataTerm, jax.device_put(term))
 
 
 def build_level(pair: Pair, term: DataTerm) -> Level:
     """The level that solvers work on. Guiding structures follow the image's own channels."""
+    matrix = pair.index_matrix(pair.fixed_to_moving)
 
-    def describe(scan: Scan) -> tuple[Array, Array, Array]:
-        spacing_mm = np.array(scan.grid.spacing, np.float32)
+    def describe(scan: Scan) -> tuple[Array, ...]:
         arrays = (layer.resident for layer in (scan.signal, scan.scanned, scan.focus))
-        described, weight, focused = _described(term, *arrays, spacing_mm, float(pair.scale_mm))
+        placement = np.array([*matrix, (*scan.grid.spacing, pair.scale_mm)], np.float32)
+        described, *rest = _described(on_device(term), *arrays, placement)
         if scan.structures:
-            outlines = smooth(scan.structures.values, term.window * pair.scale_mm / spacing_mm)
+            outlines = smooth(scan.structures.values, term.window * pair.scale_mm / placement[4, :3])
             outlines *= term.structure_weight
             described = jnp.concatenate([described, outlines])
-        return described, weight, focused
+        return described, *rest
 
-    (fixed, _, fixed_weight), (moving, moving_weight, _) = describe(pair.fixed), describe(pair.moving)
-    geometry = pair.index_matrix(pair.fixed_to_moving), np.float32(pair.grid.spacing), np.float32(pair.scale_mm)
-    return Level(fixed, moving, fixed_weight, moving_weight, *jax.device_put(geometry), anchors=pair.anchors())
+    fixed, _, fixed_weight, to_moving_index, spacing_mm, scale_mm = describe(pair.fixed)
+    moving, moving_weight, *_ = describe(pair.moving)
+    return Level(fixed, moving, fixed_weight, moving_weight, to_moving_index, spacing_mm, scale_mm, pair.anchors())
