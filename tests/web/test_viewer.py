@@ -172,6 +172,8 @@ def test_a_comment_takes_its_own_keys_and_deciding_keeps_the_view(review):
     viewer.press("Tab", "Tab", "Enter")
     expect(page.locator("#state")).to_have_text("Rejected")
     expect(page.get_by_role("region", name="Decisions")).to_contain_text("1 <b>bad</b> rib")
+    page.get_by_text("Supersede", exact=True).click()
+    page.get_by_label("Accuracy level").select_option("1")
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_role("region", name="Decisions")).to_contain_text("Rejected, superseded")
     assert viewer.pixel(-20, -20) == grey(MOVING)

@@ -12,7 +12,7 @@ from isowarp.measurement import Measurement
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import rerun_registration
 from isowarp_platform.results.models import Proposal
-from isowarp_platform.viewing import HeatMap
+from isowarp_platform.viewing import HeatMap, read_manifest
 from tests.support.reviewable import add_patient, add_queued, finish
 from tests.support.viewer_page import Viewer
 
@@ -158,8 +158,9 @@ def test_an_alignment_by_hand_is_previewed_as_it_is_sent_and_a_refusal_keeps_it(
     page.get_by_label("Turn about the superior").fill("89")
     page.get_by_label("Turn about the superior").blur()
     viewer.press("]", "]", "Shift+ArrowUp")
-    # The picture has turned clockwise about the voxel at the scene's centre, and then moved left and forwards.
-    pivot_mm, turn = np.array([1, 0.5, -0.5]), Rotation.from_euler("z", 90, degrees=True)
+    # The picture has turned clockwise about the middle of the overlap, and then moved left and forwards.
+    scene, turn = read_manifest(registration.result.viewer_folder), Rotation.from_euler("z", 90, degrees=True)
+    pivot_mm = apply_matrix(np.array(scene["index_to_patient"]), scene["start"])
     expected_mm = turn.inv().apply(numbers(viewer, "position") - (8, -0.5, 0) - pivot_mm) + pivot_mm + SHIFT_MM
     assert numbers(viewer, "moving") == shown_from(expected_mm)
     position_mm = numbers(viewer, "position")

@@ -80,7 +80,7 @@ def compare(request: Request, registration_id: UUID, other_id: UUID) -> HttpResp
     if len(results := [one.result for one in pair if one.result]) < len(pair):
         raise Http404
     overlays = _overlays(request, first, Guidance.from_record(first.guidance))
-    screens = []
+    screens: list[dict[str, Any]] = []
     for letter, one, result in zip("AB", pair, results, strict=True):
         record_view(user=request.user, patient=first.patient, subject=result)
         screens.append(_scene(overlays, result) | {"letter": letter, "computation": one})

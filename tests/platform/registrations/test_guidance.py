@@ -8,7 +8,7 @@ from isowarp.geometry import Landmarks
 from isowarp_platform.registrations.guidance import Guidance
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
-from tests.support.platform_rt import BALL_MM, GRID, SHIFT_MM, finished, two_scans
+from tests.support.platform_rt import BALL_MM, FIXED_TO_MOVING, GRID, SHIFT_MM, finished, two_scans
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def test_guides_reach_the_engine_checks_only_the_scores_and_all_are_hashed(site,
         "structures": pair("Ball"),
         "check_structures": pair("Core"),
         "landmarks": client.post("/api/landmarks/read", {"file": table, "space": "RAS"}).json(),
+        "initial": FIXED_TO_MOVING.fixed_to_moving.tolist(),
         "check_landmarks": [{"fixed_mm": [0, 0, 0], "moving_mm": list(SHIFT_MM + np.array([0, 0, 4]))}],
     }
     assert client.post("/api/registrations", body | {"landmark": []}, "application/json").status_code == 422
@@ -52,10 +53,11 @@ def test_guides_reach_the_engine_checks_only_the_scores_and_all_are_hashed(site,
     centres = [GRID.to_patient(np.argwhere(mask.voxels).mean(axis=0)) for mask in (ours, theirs)]
     assert centres[1] - centres[0] == pytest.approx(SHIFT_MM, abs=0.1)
     assert (given["landmarks"].fixed_mm.tolist(), given["landmarks"].moving_mm.tolist()) == ([[1, 2, 3]], [[7, -1, 6]])
+    assert given["initial"].fixed_to_moving[:3, 3] == pytest.approx(SHIFT_MM)
     figures = {found["name"]: found["value"] for found in result.measurements}
     assert figures["landmark_mean"] == pytest.approx(4, abs=0.5)
     assert (figures["dice:Core"] > 0.9, "dice:Ball" in figures) == (True, False)
-    roles = {"fixed", "moving", "region", "structures", "landmarks", "check_structures", "check_landmarks"}
+    roles = {"fixed", "moving", "region", "structures", "landmarks", "check_structures", "check_landmarks", "initial"}
     assert set(result.input_hashes) == roles
     assert len(set(result.input_hashes.values())) == len(roles)
 
