@@ -58,7 +58,13 @@ class Search:
             return
         tasks = np.pad(np.vstack([points[:, rows], starts]), [(0, 0), (0, -len(rows) % CHUNK)], mode="edge")
         found = [
-            _descend(self.volume, tasks[:, at : at + CHUNK], self.voxels_per_unit, self.steps, 8 if mirrored else 1)
+            _descend(
+                self.volume,
+                jnp.asarray(tasks[:, at : at + CHUNK]),
+                self.voxels_per_unit,
+                self.steps,
+                8 if mirrored else 1,
+            )
             for at in range(0, len(rows), CHUNK)
         ]
         np.fmin.at(best, rows, np.concatenate(found)[: len(rows)])
@@ -147,7 +153,7 @@ def _descend(volume: FlatVolume, tasks: Array, voxels_per_unit: Array, steps: fl
 
     nothing = jnp.zeros_like(tasks[:3]), jnp.full_like(tasks[0], jnp.inf)
     start, _ = lax.fori_loop(0, images, try_start, nothing)
-    (_, (offset, _)), _ = lax.scan(step, (start, nothing), np.array(DAMPING, np.float32))
+    (_, (offset, _)), _ = lax.scan(step, (start, nothing), jnp.array(DAMPING))
 
     # The best place lies between two of the distances that count.
     distance = jnp.maximum(jnp.sqrt(_dot(offset, offset)), 1e-9)

@@ -53,7 +53,7 @@ class Overlap:
 
 def dice(first: Mask, second: Mask) -> float:
     """Dice alone, which is far cheaper than the distances. Two empty masks give 0."""
-    return float(2 * np.count_nonzero(first & second) / max(np.count_nonzero(first) + np.count_nonzero(second), 1))
+    return 2 * int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first) + np.count_nonzero(second)), 1)
 
 
 def overlap(first: Mask, second: Mask, spacing_mm: ArrayLike) -> Overlap:
@@ -86,7 +86,7 @@ def _surface(mask: Mask, axes: Sequence[int]) -> Mask:
 
 def _distances_mm(source: Mask, target: Mask, spacing_mm: ArrayLike) -> Points:
     def points_mm(mask: Mask) -> Points:
-        return np.asarray(np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape)) * spacing_mm, np.float64)
+        return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape)) * np.asarray(spacing_mm, np.float64)
 
     tree = KDTree(points_mm(target), balanced_tree=False, compact_nodes=False)
-    return np.r_[np.zeros(np.count_nonzero(source & target)), tree.query(points_mm(source & ~target))[0]]
+    return np.append(np.zeros(np.count_nonzero(source & target)), tree.query(points_mm(source & ~target))[0])

@@ -30,8 +30,8 @@ WORKING_SHAPE = (32, 48, 48)
 class _UnguidedProblem(Problem):
     """The fixed scan's structure tells the adaptive method its tissues, and pulls on nothing, for it is scored."""
 
-    def pyramid(self, scales_mm: Sequence[float]) -> list[Pair]:
-        return Problem.pyramid(replace(self, fixed=replace(self.fixed, structures=None)), scales_mm)
+    def pyramid(self, scales_mm: Sequence[float], *, tight: bool = False) -> list[Pair]:
+        return Problem.pyramid(replace(self, fixed=replace(self.fixed, structures=None)), scales_mm, tight=tight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,9 @@ class Frame:
         layer = Layer(np.stack([values, outline], dtype=np.float32), subject.grid)
         working = layer.on(subject.grid.resized(WORKING_SHAPE), cubic=True)
         image = subject.image(working.values[0], working.grid)
-        return cls(values, outline, prepare(image, "simulated", [working.values[1] > 0.5]))
+        scan = prepare(image, "simulated", [working.values[1] > 0.5])
+        # Within a cube of lung, the engine would not take everything for body.
+        return cls(values, outline, scan.focused_on(np.ones(WORKING_SHAPE, bool), working.grid))
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,7 +90,8 @@ class Subject:
     def deformed(self, field: Voxels, values: Voxels | None = None) -> tuple[Voxels, Mask]:
         """The scan's values, or others, and the structure, each read at x + field(x)."""
         spacing_mm = np.array(self.grid.spacing, np.float32)
-        warped, region = _warp(self.values if values is None else values, self.region, field, spacing_mm)
+        arrays = self.values if values is None else values, self.region, field, spacing_mm
+        warped, region = _warp(*map(jnp.asarray, arrays))
         return np.asarray(warped), np.asarray(region)
 
     def noisy(self, values: Voxels, snr: float, draws: Voxels) -> Voxels:
@@ -110,7 +111,7 @@ def _middle(inside: Mask, grid: Grid) -> np.ndarray:
     lines = np.ix_(*(np.arange(part.start, part.stop, dtype=np.float32) for part in box))
     squared = sum(((line - line.mean()) * mm) ** 2 for line, mm in zip(lines, grid.spacing, strict=True))
     nearest = np.unravel_index(np.argmin(np.where(inside[box], squared, np.inf)), inside[box].shape)
-    return np.array([part.start for part in box]) + nearest
+    return np.array([part.start + index for part, index in zip(box, nearest, strict=True)])
 
 
 @compiled

@@ -48,7 +48,7 @@ def mapped(subject: Subject, result: Registered, random: np.random.Generator) ->
         "error": np.linalg.norm(field - result.truth, axis=0),
         "ssim": ssim_map(result.fixed.values, subject.deformed(field, result.moving.values)[0], 1),
         # A voxel that is carried out of the image has no way back, and counts as the worst that has one.
-        "inverse_consistency": np.nan_to_num(inconsistency_mm, nan=np.nanmax(inconsistency_mm)),
+        "inverse_consistency": np.nan_to_num(inconsistency_mm, nan=float(np.nanmax(inconsistency_mm))),
         "jacobian": np.abs(1 - jacobian),
         "curl": curl,
         "constant": np.zeros_like(curl),
