@@ -32,7 +32,14 @@ def trend_charts(trends: Trends) -> list[Chart]:
         )
 
     def line(column: str, name: str, colour: str = BLUE, dash: str = "solid") -> Figure:
-        return series(column, name, mode="lines+markers", line={"color": colour, "dash": dash}, yhoverformat=".3~r")
+        return series(
+            column,
+            name,
+            mode="lines+markers",
+            line={"color": colour, "dash": dash},
+            yhoverformat=".3~r",
+            cliponaxis=False,
+        )
 
     def spread(column: str) -> list[Figure]:
         return [line(f"median_{column}", "Median"), line(f"p90_{column}", "90th percentile", ORANGE, "dot")]

@@ -90,7 +90,7 @@ def erase_patient(*, user: User, patient: Patient, ground: str) -> None:
             raise Http404
         if obstacle := _obstacle(patient, _reach(patient), unfiled):
             raise InputError(obstacle)
-        answers: list[tuple[object, Any]] = patient_erasing.send(Patient, patient=patient)
+        answers: list[Any] = patient_erasing.send(Patient, patient=patient)
         left = traces.remove_traces(patient, unfiled)
         reach = _reach(patient)
         reach.add_unless_needed(Upload, left.emptied_uploads)
