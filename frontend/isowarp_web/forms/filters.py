@@ -83,8 +83,8 @@ class SendingFilter(PatientFilter):
 
 class NoticeFilter(PatientFilter):
     kind = any_of(NoticeKind.choices)
-    unread = forms.TypedChoiceField(
-        label="Show", required=False, choices=[("", "All"), ("yes", "Unread")], coerce=bool, empty_value=False
+    unread = forms.BooleanField(
+        label="Show", required=False, widget=forms.Select(choices=[("False", "All"), ("True", "Unread")])
     )
 
 

@@ -1,6 +1,7 @@
 """The report's pages. Each names the patient and where the result stands, since pages get separated."""
 
 from io import BytesIO
+from typing import Any
 
 from django.utils import timezone
 from reportlab.lib.pagesizes import A4
@@ -38,7 +39,7 @@ def write_report(user: User, result: Result) -> BytesIO:
         draw_line(canvas, width - LEFT - 26, 11 * mm, f"Page {document.page}", SMALL)
 
     output = BytesIO()
-    margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
+    margins: dict[str, Any] = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
     # A file's properties travel further than its pages, so they name no patient.
     document = SimpleDocTemplate(
         output, pagesize=A4, title=f"{result.label}: review report", author="Isowarp", **margins

@@ -73,7 +73,7 @@ class Cut:
         rows, columns = (
             ((np.arange(n) + 0.5) * size / n).astype(int) for n, size in zip(counts, plane.shape, strict=True)
         )
-        return plane[np.ix_(rows, columns)]
+        return np.asarray(plane[np.ix_(rows, columns)])
 
     def values(self, channel: str) -> Voxels:
         return self.enlarged(viewing.read_plane(self.folder, channel, self.axis, self.index))

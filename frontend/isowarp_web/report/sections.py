@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from html import unescape
 from pathlib import Path
+from typing import Any
 
 from django.utils import dateformat, timezone
 from django.utils.html import strip_tags
@@ -157,7 +158,7 @@ def measurements(result: Result) -> Section:
         several = bool(group.structure) and len(group.judged) + len(group.others) > 1
         rows += [[Text(group.structure, STRONG), "", "", ""]] if several else []
         rows += [_row(one, short_label(one) if several else one.label) for one in (*group.judged, *group.others)]
-    style = [
+    style: list[Any] = [
         ("VALIGN", (0, 0), (-1, -1), "TOP"),
         ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
         ("LEFTPADDING", (0, 0), (-1, -1), 0),

@@ -8,18 +8,20 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Final
 
 import uharfbuzz as hb
 from bidi.algorithm import get_display
 from reportlab.lib.colors import Color, HexColor
 from reportlab.pdfbase.pdfmetrics import stringWidth
-from reportlab.pdfgen.canvas import FILL_NON_ZERO, Canvas
+from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable
 
 from isowarp_web.report.fonts import BOLD, REGULAR, Font, embedded, font_for
 
 INK, MUTED = HexColor("#1a2230"), HexColor("#566275")
 LEADING = 1.4
+NON_ZERO_WINDING: Final = 1
 LABEL_WIDTH = 112
 RIGHT_TO_LEFT = ("R", "AL")
 UNSHAPED = ("LATIN", "GREEK", "CYRILLIC")
@@ -144,7 +146,7 @@ def _fill_glyph(canvas: Canvas, font: hb.Font, glyph: int) -> None:
     pen.set_close_path_func(lambda _: path.close())
     font.draw_glyph(glyph, pen, None)
     if path.getCode():
-        canvas.drawPath(path, stroke=0, fill=1, fillMode=FILL_NON_ZERO)
+        canvas.drawPath(path, stroke=0, fill=1, fillMode=NON_ZERO_WINDING)
 
 
 def _runs(line: str, style: Style) -> Iterator[_Plain | _Shaped]:

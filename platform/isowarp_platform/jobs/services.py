@@ -55,6 +55,7 @@ def cancel_job(*, user: User, job: Job) -> None:
     """A waiting job ends at once; a running one ends at its next report of progress, and publishes nothing."""
     require(user, NEEDS[JobKind(job.kind)], job.department_id)
     job.lock()
+    job.department.lock()  # What follows from its end may need this lock, which always comes before the trail's.
     if not job.is_active:
         raise StaleError("The job has ended already.")
     job.cancel_requested = True

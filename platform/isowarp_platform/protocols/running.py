@@ -32,7 +32,7 @@ def follow_job(job: Job, **_: object) -> None:
         touched = Series.objects.filter(Q(changed_by_id=job.subject_id) | Q(id__in=files))
         patients = Patient.objects.filter(id__in=touched.values("study__patient_id"))
     elif job.kind == JobKind.REGISTRATION and Run.objects.filter(registration__job=job, state__in=OPEN).exists():
-        patients = Patient.objects.filter(id__in=[job.patient_id])
+        patients = Patient.objects.filter(registrations__job=job)
     else:
         return
     held = [run for patient in patients for run in advance(patient)]

@@ -91,8 +91,14 @@ def dismiss_run(*, user: User, run: Run) -> Run:
         raise StaleError("Only a held run can be dismissed.")
     run.state, run.message = RunState.ENDED, f"Dismissed. {run.message}"
     run.save()
-    place = {"department_id": run.protocol.department_id, "patient_id": run.volume.patient_id}
-    record(EventKind.PROTOCOL_CHANGED, actor=user, subject=run, change="run dismissed", **place)
+    record(
+        EventKind.PROTOCOL_CHANGED,
+        actor=user,
+        subject=run,
+        department_id=run.protocol.department_id,
+        patient_id=run.volume.patient_id,
+        change="run dismissed",
+    )
     return run
 
 

@@ -32,7 +32,7 @@ def _keep_regions(dataset: Dataset, names: set[str]) -> bool:
     dataset.StructureSetROISequence = [roi for roi in dataset.StructureSetROISequence if roi.ROIName.strip() in names]
     numbers = {roi.ROINumber for roi in dataset.StructureSetROISequence}
     for keyword in ("ROIContourSequence", "RTROIObservationsSequence"):
-        setattr(dataset, keyword, [one for one in dataset[keyword] if one.ReferencedROINumber in numbers])
+        setattr(dataset, keyword, [one for one in dataset[keyword].value if one.ReferencedROINumber in numbers])
     return bool(numbers)
 
 
