@@ -1,16 +1,18 @@
 """X-ray to CT registration on simulated X-rays: accuracy, capture range, the verdict, and time.
 
-python benchmarks/xray_accuracy.py [--scenes 10] [--starts 20] [--ct NAME] [--out FOLDER]
+python benchmarks/xray_accuracy.py [--scenes 10] [--starts 20] [--ct NAME] [--mode MODE] [--out FOLDER]
 python benchmarks/xray_accuracy.py --timing
 python benchmarks/xray_accuracy.py --report FOLDER
 
-The full run is 200 starts on each CT in each of four modes, and 70 far starts, and wants a GPU. For a host without the file formats, save the CTs with
-`--export FOLDER` and read them with `--folder FOLDER`. `--report` prints saved runs again, and plots them as HTML.
+The full run is 200 starts on each CT in each of four modes, and 70 far starts; it wants a GPU. For a host without the
+file formats, save the CTs with `--export FOLDER` and read them with `--folder FOLDER`. `--report` prints saved runs
+again, and plots them as HTML.
 """
 
 import argparse
 import json
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -38,8 +40,10 @@ MODES = {
 """The number of views, the settings and the range of start errors. The last two provoke failures for the verdict."""
 
 
-def runs_of(name: str, model: Model, scene: Scene, number: int, scenes: int, starts: int) -> Iterator[Run]:
-    for mode, (count, settings, (nearest, farthest)) in MODES.items():
+def runs_of(name: str, model: Model, scene: Scene, number: int, given: argparse.Namespace) -> Iterator[Run]:
+    scenes, starts = given.scenes, given.starts
+    for mode in given.mode or MODES:
+        count, settings, (nearest, farthest) = MODES[mode]
         for index in range(0, starts, 3 if nearest else 1):
             random = np.random.default_rng([NAMES.index(name), number, index])
             error_mm = nearest + (farthest - nearest) * (index + (number + 0.5) / scenes) / starts
@@ -90,7 +94,7 @@ def report(runs: list[Run]) -> dict[str, np.ndarray]:
             )
             errors_by_mode[mode] = errors
     for other in ("one view, contours only", "one view, no search"):
-        if len(errors_by_mode.get(other, ())) == len(errors_by_mode["one view"]):
+        if other in errors_by_mode and len(errors_by_mode[other]) == len(errors_by_mode.get("one view", ())):
             print(
                 f"One view against {other}:", evaluation.paired_test(errors_by_mode["one view"], errors_by_mode[other])
             )
@@ -126,6 +130,7 @@ def time_two_views(name: str, folder: Path | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ct", choices=NAMES, action="append")
+    parser.add_argument("--mode", choices=MODES, action="append")
     parser.add_argument("--scenes", type=int, default=10)
     parser.add_argument("--starts", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0, help="of the first scene")
@@ -146,13 +151,12 @@ if __name__ == "__main__":
             time_two_views(name, given.folder)
     else:
         everything: list[Run] = []
-        for name in given.ct or NAMES:
-            model = prepare_ct(load_ct(name, given.folder))
-            for number in range(given.part[0], given.scenes, given.part[1]):
-                scene = draw_scene(model.ct, 100 * NAMES.index(name) + given.seed + number)
-                found = list(runs_of(name, model, scene, number, given.scenes, given.starts))
-                everything += found
-                if given.out:
-                    with (given.out / f"{name}-{given.part[0]}.jsonl").open("a") as file:
-                        file.writelines(json.dumps(run) + "\n" for run in found)
+        models = {name: prepare_ct(load_ct(name, given.folder)) for name in given.ct or NAMES}
+        for number, name in product(range(given.part[0], given.scenes, given.part[1]), models):
+            scene = draw_scene(models[name].ct, 100 * NAMES.index(name) + given.seed + number)
+            found = list(runs_of(name, models[name], scene, number, given))
+            everything += found
+            if given.out:
+                with (given.out / f"{name}-{given.part[0]}.jsonl").open("a") as file:
+                    file.writelines(json.dumps(run) + "\n" for run in found)
         report(everything)

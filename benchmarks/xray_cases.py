@@ -37,7 +37,7 @@ def load_ct(name: str, folder: Path | None = None) -> Image:
 
 
 def export(folder: Path) -> None:
-    """For a host without the file formats. The air is cleared of noise and HU are rounded to 4, which keeps them small."""
+    """For a host without the file formats. Clearing the air and rounding HU to 4 keeps the files small."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in NAMES:
         ct = load_ct(name)

@@ -2,8 +2,8 @@
 
 python benchmarks/xray_real.py [--out FOLDER]
 
-The wrist has no true poses. Each view is registered alone, and the two answers are compared with each other and with the
-answer from both. `--out` gets the overlays.
+The wrist has no true poses. Each view is registered alone, and the two answers are compared with each other and with
+the answer from both. `--out` gets the overlays.
 """
 
 import argparse
@@ -85,9 +85,8 @@ def wrist(out: Path | None) -> None:
             *(reprojection_distance_mm(one.matrix, both.matrix, targets, [one.xrays[0].camera]) for one in alone),
         ]
         verdicts = ", ".join(one.verdict for one in (both, *alone))
-        print(
-            f"| {frame} | {' | '.join(f'{mm:.2f}' for mm in figures)} | {both.solution.fit.agreements.round(2)} | {verdicts} |"
-        )
+        lengths = " | ".join(f"{mm:.2f}" for mm in figures)
+        print(f"| {frame} | {lengths} | {both.solution.fit.agreements.round(2)} | {verdicts} |")
         print(
             "  claimed uncertainties in mm:", [round(one.judgement.error_mm, 1) for one in (both, *alone)], flush=True
         )

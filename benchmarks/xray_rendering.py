@@ -2,9 +2,9 @@
 
 python benchmarks/xray_rendering.py [--nanodrr PYTHON] [--folder FOLDER]
 
-PYTHON is an interpreter that has nanodrr and PyTorch. The job is nanodrr's own benchmark: 200×200 pixels of 2 mm, 1020 mm
-from source to detector, 500 samples within the volume on each ray. The volume is the head phantom's middle 133 slices of
-512×512, stretched to the size of nanodrr's chest CT. Each frame of a batch has another pose.
+PYTHON is an interpreter that has nanodrr and PyTorch. The job is nanodrr's own benchmark: 200×200 pixels of 2 mm,
+1020 mm from source to detector, 500 samples within the volume on each ray. The volume is the head phantom's middle 133
+slices of 512×512, stretched to 360 × 360 × 333 mm. Each frame of a batch has another pose.
 """
 
 import argparse
@@ -87,5 +87,6 @@ if __name__ == "__main__":
                 image = np.asarray(project_compiled(volume, beams[view][:1], SAMPLES, shape=(SIDE, SIDE)))[0]
                 apart = np.abs(image - np.load(Path(folder, f"{view}.npy"))).mean() / image.mean()
                 print(
-                    f"{key}: {rate:.1f} against nanodrr's {theirs[key]:.1f}, {rate / theirs[key]:.1f} times; images differ by {apart:.2%}"
+                    f"{key}: {rate:.1f} against nanodrr's {theirs[key]:.1f}, {rate / theirs[key]:.1f} times; "
+                    f"images differ by {apart:.2%}"
                 )

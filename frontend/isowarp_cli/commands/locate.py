@@ -101,7 +101,8 @@ def _table(found: "Location") -> list[str]:
         return []
     heading = "Couch correction (IEC 61217)" if found.couch else "The patient's offset from the CT"
     rows = [
-        f"  {axis.name.replace('_', ' '):16}{axis.value:+8.2f} ± {axis.uncertainty:.2f} {axis.unit}{'  weak' * axis.weak}"
+        f"  {axis.name.replace('_', ' '):16}{axis.value:+8.2f} ± {axis.uncertainty:.2f} {axis.unit}"
+        + "  weak" * axis.weak
         for axis in found.couch or found.offset
     ]
     return [f"{heading}, with 95% intervals:", *rows]

@@ -37,16 +37,20 @@ class LocationForm(ChoosingForm):
     def __init__(self, request: Request, patient: Patient) -> None:
         super().__init__(request)
         self.cts = list(list_volumes(self.user, patient).filter(modality__in=CT_MODALITIES))
-        self.xrays = list(list_xrays(self.user, patient))
+        self.all_xrays = list(list_xrays(self.user, patient))
         plans = list(list_rt_objects(self.user, patient=patient, kind=RtKind.PLAN, usable=True))
         made_on = {plan: set(plan.structure_set.volumes.all()) if plan.structure_set else set() for plan in plans}
         planned = [ct for ct in self.cts if any(ct in volumes for volumes in made_on.values())]
-        self.ct = self.choose("ct", self.cts, "Choose the CT.", next(iter(planned or self.cts), None))
+        self.chosen_ct = self.choose("ct", self.cts, "Choose the CT.", next(iter(planned or self.cts), None))
         # A plan whose structure set is missing may belong to any CT; the service checks its frame of reference.
-        self.plans = {str(plan.id): plan for plan, volumes in made_on.items() if self.ct in volumes or not volumes}
-        self.offered = list(list_structures(self.user, volume=self.ct)) if self.ct else []
+        self.plans = {
+            str(plan.id): plan for plan, volumes in made_on.items() if self.chosen_ct in volumes or not volumes
+        }
+        self.offered = list(list_structures(self.user, volume=self.chosen_ct)) if self.chosen_ct else []
         self.regions = {str(one.id): one for one in self.offered if one.volume_cc}
-        self.chosen_xrays = self.tick("xrays", self.xrays, initially=self.xrays if len(self.xrays) <= 2 else [])
+        self.chosen_xrays = self.tick(
+            "xrays", self.all_xrays, initially=self.all_xrays if len(self.all_xrays) <= 2 else []
+        )
         targets = [one for one in self.offered if one.interpreted_type in _TARGETS]
         self.ticked = self.tick("structures", self.offered, initially=targets)
         self.fields["plan"] = forms.ChoiceField(
@@ -85,7 +89,7 @@ class LocationForm(ChoosingForm):
     def arguments(self) -> dict[str, Any]:
         given = self.cleaned_data
         return {
-            "ct": self.ct,
+            "ct": self.chosen_ct,
             "xrays": self.chosen_xrays,
             "plan": self.plans.get(given["plan"]),
             "isocentre_mm": given["isocentre"],

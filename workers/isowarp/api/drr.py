@@ -21,8 +21,8 @@ def drr(
 ) -> Voxels:
     """Line integrals of attenuation, as an image of (rows, columns) pixels, or a stack of them for several cameras.
 
-    `samples` is their number along each ray within the CT; by default two for each voxel crossed. To render one CT again
-    and again, or to differentiate, use `isowarp.xray.rendering.project`.
+    `samples` is their number along each ray within the CT; by default two for each voxel crossed. To render one CT
+    again and again, or to differentiate, use `isowarp.xray.rendering.project`.
     """
     if style not in ("full", "bone"):
         raise InputError("The style must be full or bone.")

@@ -1,7 +1,7 @@
 """The treatment room of IEC 61217, and the couch motion that undoes a patient's displacement.
 
-Seen from the foot of the couch, X runs to the right, Y towards the gantry and Z up. Every angle is right-handed about its
-axis: the gantry's and the roll about Y, the pitch about X, and the couch's rotation about Z.
+Seen from the foot of the couch, X runs to the right, Y towards the gantry and Z up. Every angle is right-handed about
+its axis: the gantry's and the roll about Y, the pitch about X, and the couch's rotation about Z.
 """
 
 from dataclasses import dataclass

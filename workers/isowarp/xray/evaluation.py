@@ -65,7 +65,7 @@ def cumulative(errors_mm: ArrayLike) -> tuple[Points, Points]:
 
 
 def density(errors_mm: ArrayLike) -> tuple[Points, Points]:
-    """Errors, and their density per decade. Successes and failures lie decades apart, so the kernel works on logarithms."""
+    """Errors, and their density per decade: successes and failures lie decades apart."""
     decades = np.log10(np.maximum(np.asarray(errors_mm, float), 1e-4))
     places = np.linspace(decades.min() - 1, decades.max() + 1, 400)
     return np.asarray(10**places), np.asarray(stats.gaussian_kde(decades)(places))

@@ -91,7 +91,7 @@ def linearised(pixels: Voxels, field: Field) -> Voxels:
     """An image whose values rise with attenuation, on a scale that follows thickness, raw or logarithmic as it came.
 
     Raw counts crowd at the end of their range where little gets through. Of the identity and some logarithms from that
-    end, this takes the curve that spreads the field's values most evenly. What is left of the response is a smooth gain.
+    end, this takes the curve that spreads the field's values most evenly. What is left is a smooth gain.
     """
     low, high = field.box
     probes = np.stack(np.meshgrid(*np.linspace(low + 0.5, high - 0.5, 48).T), -1).reshape(-1, 2)

@@ -22,7 +22,7 @@ _COVERAGE = 2.0
 _MODEL_PIXELS = 0.1
 """What sampling and the DRR's physics may add to each degree of freedom, as a shift of the image."""
 _FEWEST_EDGE_PIXELS = 300
-_UNSETTLED_PIXELS = 0.1
+_UNSETTLED_PIXELS = 0.25
 _PARALLEL = np.sin(np.radians(10)) ** 2
 
 

@@ -12,7 +12,7 @@ from jax.experimental.pallas import triton
 Read = Callable[[Array], Array]
 
 SAMPLES_AT_ONCE = 4
-"""A ray's number of samples is a multiple of this."""
+"""A GPU thread has this many in flight, so a ray's number of samples is a multiple of it."""
 GPU_TILE = (32, 4)
 """The rows and columns of rays that one block of GPU threads takes."""
 
@@ -45,26 +45,28 @@ def reader(words: Array) -> Read:
     return lambda index: words.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _march(read: Read, shape: Sequence[Array], rays: Sequence[Array], count: Array, slopes: bool) -> list[Array]:
-    """Σ f over each ray's samples k; with `slopes` also Σ ∇f and Σ k ∇f, which are its derivatives by start and step."""
+def _march(
+    read: Read, shape: Sequence[Array], rays: Sequence[Array], count: Array, slopes: bool, at_once: int
+) -> list[Array]:
+    """Σ f over each ray's samples k; with `slopes` also Σ ∇f and Σ k ∇f, its derivatives by the start and the step."""
 
     def advance(round_: Array, sums: list[Array]) -> list[Array]:
-        for offset in range(SAMPLES_AT_ONCE):
-            k = (round_ * SAMPLES_AT_ONCE + offset).astype(jnp.float32)
+        for offset in range(at_once):
+            k = (round_ * at_once + offset).astype(jnp.float32)
             value, rises = interpolate(read, shape, [rays[axis] + k * rays[axis + 3] for axis in range(3)])
             terms = [value, *rises, *(k * rise for rise in rises)] if slopes else [value]
             sums = [total + term for total, term in zip(sums, terms, strict=True)]
         return sums
 
     zeros = [jnp.zeros_like(rays[0])] * (7 if slopes else 1)
-    return list(lax.fori_loop(0, lax.div(count, jnp.int32(SAMPLES_AT_ONCE)), advance, zeros))
+    return list(lax.fori_loop(0, lax.div(count, jnp.int32(at_once)), advance, zeros))
 
 
 def march_plainly(words: Array, shape: Array, rays: Array, count: Array, slopes: bool) -> Array:
     """`rays` has shape (6, frames, columns, rows): each ray's first sample and its step, in indices."""
 
     def frame(own: Array) -> Array:
-        return jnp.stack(_march(reader(words), list(shape), list(own), count, slopes))
+        return jnp.stack(_march(reader(words), list(shape), list(own), count, slopes, 1))
 
     return jnp.moveaxis(lax.map(frame, jnp.moveaxis(rays, 1, 0)), 0, 1)
 
@@ -84,7 +86,8 @@ def march_in_tiles(
         parts = [rays_ref[index, own] for index in range(6)]
         any_hits = jnp.max(jnp.abs(parts[3]) + jnp.abs(parts[4]) + jnp.abs(parts[5])) > 0
         sizes = [sizes_ref[axis] for axis in range(3)]
-        sums = _march(lambda index: words_ref[index], sizes, parts, jnp.where(any_hits, sizes_ref[3], 0), slopes)
+        samples = jnp.where(any_hits, sizes_ref[3], 0)
+        sums = _march(lambda index: words_ref[index], sizes, parts, samples, slopes, SAMPLES_AT_ONCE)
         for index, total in enumerate(sums):
             sums_ref[index, own] = total
 

@@ -15,7 +15,7 @@ from isowarp.kernels.device import compiled
 from isowarp.kernels.sampling import sample
 from isowarp.xray.attenuation import Attenuation
 from isowarp.xray.edges import interior, normalised_edges
-from isowarp.xray.model import Level, Surface
+from isowarp.xray.model import ROUGH_SAMPLES, Level, Surface
 from isowarp.xray.planes import Planes, planes, solve_planes_robustly
 from isowarp.xray.rendering import Beams, beams_of, integrate, is_whole, trace
 from isowarp.xray.views import Window
@@ -100,7 +100,7 @@ def _match(level: Level, contour: Surface, window: Window, pose: Matrix, corresp
     places = window.camera.project(points)
     normals = unit(window.camera.project(points + gradients) - places)
     camera = window.camera.after(pose)
-    drr, valid = draw_whole(level.volume, beams_of([camera]), level.samples(camera), window.exposed)
+    drr, valid = draw_whole(level.volume, beams_of([camera]), level.samples(camera, ROUGH_SAMPLES), window.exposed)
     geometry: list[Array] = [part.astype(np.float32) for part in (places, normals, points, gradients)]  # type: ignore[misc]
     found, weights = correspondences(Comparison(drr, window.image, valid, *geometry))
     return points, gradients, found, weights

@@ -19,6 +19,8 @@ from isowarp.xray.rendering import samples_for
 
 SIDES = (48, 96, 192)
 """The pixels across the images of the three levels."""
+ROUGH_SAMPLES = 0.6
+"""Per voxel along a ray, for DRRs that are not differentiated."""
 _CAPACITIES = (2**18, 2**20, 2**22)
 _SURFACE_POINTS = 8192
 _FEWEST_POINTS = 100
@@ -33,8 +35,8 @@ class Level:
     def voxel_mm(self) -> float:
         return float(np.cbrt(self.grid.voxel_volume_mm3))
 
-    def samples(self, camera: Camera) -> np.int32:
-        return np.int32(samples_for(self.grid, camera))
+    def samples(self, camera: Camera, per_voxel: float = 1.0) -> np.int32:
+        return np.int32(samples_for(self.grid, camera, per_voxel))
 
 
 @dataclass(frozen=True, eq=False)

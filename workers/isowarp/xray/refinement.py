@@ -1,7 +1,7 @@
 """Refinement on intensities: Gauss-Newton steps on the local correlation of the DRR's edges with the X-ray's.
 
-Around each pixel the X-ray's edges are taken as the DRR's times an unknown gain, plus noise of unknown size. The likeliest
-pose then weighs each neighbourhood by how well it fits, so a tool or a gas bubble loses its say by itself.
+Around each pixel the X-ray's edges are taken as the DRR's times an unknown gain, plus noise of unknown size. The
+likeliest pose then weighs each neighbourhood by how well it fits, so a tool or a gas bubble loses its say by itself.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from isowarp.geometry.poses import from_twist, separation_mm
 from isowarp.kernels.device import compiled
 from isowarp.xray.attenuation import Attenuation
 from isowarp.xray.edges import edges, faintest, interior, local_product
-from isowarp.xray.model import Level, Model
+from isowarp.xray.model import ROUGH_SAMPLES, Level, Model
 from isowarp.xray.rendering import Beams, beams_of, integrate, is_whole, moved, project, trace
 from isowarp.xray.views import Window
 
@@ -98,7 +98,7 @@ def _turned(sums: Sums, pose: Matrix) -> Sums:
 
 def _sums(model: Model, level: Level, window: Window, pose: Matrix, pivot_mm: Points) -> Sums:
     camera = window.camera.after(pose)
-    samples = np.array([level.samples(camera), model.bone.samples(camera) // 2])
+    samples = np.array([level.samples(camera), model.bone.samples(camera, ROUGH_SAMPLES)])
     beams, pivot = beams_of([camera]), pivot_mm.astype(np.float32)
     return _linearise(level.volume, model.bone.volume, beams, samples, pivot, window.image, window.exposed)
 

@@ -17,7 +17,7 @@ from isowarp.kernels.device import compiled
 from isowarp.settings.xray import Locating
 from isowarp.xray.attenuation import Attenuation
 from isowarp.xray.edges import interior, normalised_edges
-from isowarp.xray.model import SIDES, Level
+from isowarp.xray.model import ROUGH_SAMPLES, SIDES, Level
 from isowarp.xray.rendering import Beams, integrate, is_whole, trace
 from isowarp.xray.views import View, Window
 
@@ -134,7 +134,7 @@ def _correlate_all(level: Level, pair: Sequence[Window], start: Matrix, turns: P
     padded = np.resize(turns, (-(-len(turns) // _FRAMES) * _FRAMES, 3))
     undone = np.linalg.inv([about(pivot_mm, turn) @ start for turn in Rotation.from_rotvec(padded).as_matrix()])
     beams = (undone[:, :3] @ np.vstack([window.camera.pixel_to_ray, (0, 0, 0, 1)])).astype(np.float32)
-    samples = level.samples(window.camera.after(start))
+    samples = level.samples(window.camera.after(start), ROUGH_SAMPLES)
     chunks = beams.reshape(-1, _FRAMES, 3, 4)
     return [_correlate(level.volume, chunk, samples, images, window.exposed) for chunk in chunks]
 

@@ -1,7 +1,7 @@
-"""Simulated X-rays for tests, benchmarks and the demo, from a forward model that shares nothing with the solver's.
+"""Simulated X-rays for tests and benchmarks, from a forward model that shares nothing with the solver's.
 
-The CT is split into water and bone and projected plane by plane; a spectrum, scatter, blur, noise, a collimator and a steel
-tool follow. Beyond its ends the CT is mirrored, so that the patient goes on and the scan's edge gives nothing away.
+The CT is split into water and bone and projected plane by plane; a spectrum, scatter, blur, noise, a collimator and a
+steel tool follow. Beyond its ends the CT is mirrored, so that the scan's edge gives nothing away.
 """
 
 from dataclasses import dataclass

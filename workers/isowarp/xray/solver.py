@@ -18,7 +18,8 @@ from isowarp.xray.refinement import Fit, refine
 from isowarp.xray.search import widening_search
 from isowarp.xray.views import View, Window
 
-_FINALISTS = 3
+_FINALISTS, _HOPELESS = 3, 0.25
+"""So many poses are refined, unless they have less than this share of the best one's evidence."""
 _CONVINCING, _OUTCLASSED = 0.55, 0.6
 """The search stops widening once every view agrees this well, and no rival has more than this share of the evidence."""
 _TARGETS = 500
@@ -90,7 +91,7 @@ def _contest(
     settings: Locating,
     correspondences: Correspondences,
 ) -> tuple[Fit, float]:
-    """Improve all poses a little and the best few fully. Gives the winner, and its nearest rival's share of its evidence."""
+    """Improve all poses a little and the best few fully. Gives the winner, and `Solution.rival`."""
     level, cameras = model.levels[1], [window.camera for window in windows]
 
     def ranked(fits: Sequence[Fit], apart_pixels: float) -> list[Fit]:
@@ -104,11 +105,11 @@ def _contest(
 
     poses = follow_contours(level, model.surface, windows, poses, correspondences, steps=3)
     fits = ranked(refine(model, level, windows, poses, targets_mm, steps=0), 1.5)
-    poses = [fit.pose for fit in fits[:_FINALISTS]]
+    poses = [fit.pose for fit in fits[:_FINALISTS] if fit.evidence >= _HOPELESS * fits[0].evidence]
     if not settings.refine:
         poses = follow_contours(level, model.surface, windows, poses, correspondences, steps=7)
     finalists = refine(model, level, windows, poses, targets_mm, steps=5 * settings.refine)
-    best, *others = ranked(finalists + fits[_FINALISTS:], 3)
+    best, *others = ranked(finalists + fits[len(finalists) :], 3)
     return best, max((other.evidence for other in others), default=0) / max(best.evidence, 1e-9)
 
 

@@ -41,7 +41,7 @@ class Room:
 @dataclass(frozen=True, eq=False)
 class Geometry:
     camera: Camera
-    """With the isocentre as its origin: along IEC 61217's fixed axes where there is a `room`, and else along L, P, S."""
+    """About the isocentre: along IEC 61217's fixed axes where there is a `room`, and else along L, P, S."""
     room: Room | None = None
     notes: tuple[str, ...] = ()
 

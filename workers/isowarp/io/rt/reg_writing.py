@@ -77,8 +77,8 @@ def write_xray_registration(
 ) -> tuple[str, ...]:
     """Write a Spatial Registration in the CT's frame of reference, with an item for each frame of the X-rays.
 
-    `ct_to_xray` ends in the space of the X-rays' cameras. An RT Image's own frame differs from that by where it puts the
-    isocentre. Returns what the user should be told.
+    `ct_to_xray` ends in the space of the X-rays' cameras. An RT Image's own frame differs from that by where it puts
+    the isocentre. Returns what the user should be told.
     """
     target = identity_of(ct, "A REG")
     sources = [xray.provenance for xray in xrays if xray.provenance and xray.provenance.slices]

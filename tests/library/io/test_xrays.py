@@ -1,0 +1,165 @@
+"""Where each kind of file projects a point, against figures worked out from the standard's definitions."""
+
+import json
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image as Picture
+
+import isowarp
+from isowarp import InputError, read_xrays
+from isowarp.geometry import apply_matrix
+from isowarp.xray.ball import locate_ball
+from tests.support.xrays import NOISE, PIXEL_MM, stand_in_ct, write_c_arm, write_plan, write_rt_image
+
+MIDDLE = np.array([31.5, 23.5])
+CAMERA = [[1000, 0, 32, 5], [0, 1000, 24, 7], [0, 0, 1, 900]]
+
+
+def shadow_mm(path, point, pixel_mm=PIXEL_MM, **options):
+    """How far right of the image's middle, and how far below it, the point appears."""
+    (xray,) = read_xrays(path, **options)
+    return (xray.camera.project(point) - MIDDLE) * pixel_mm
+
+
+@pytest.mark.parametrize(
+    ("values", "point", "expected"),
+    [
+        ({}, (10, 0, 20), (15, -30)),
+        ({}, (10, -500, 0), (30, 0)),
+        ({"GantryAngle": 90}, (0, 10, 20), (15, -30)),
+        ({"GantryAngle": 90}, (500, 10, 0), (30, 0)),
+        ({"GantryAngle": 180}, (10, 0, 20), (-15, -30)),
+        ({"GantryAngle": 270}, (0, 10, 20), (-15, -30)),
+        ({"PatientPosition": "FFS"}, (10, 0, 20), (-15, 30)),
+        ({"PatientPosition": "HFP"}, (10, 0, 20), (-15, -30)),
+        ({"PatientSupportAngle": 90}, (0, 0, 20), (-30, 0)),
+        ({"TableTopPitchAngle": 90}, (0, 10, 0), (0, -15)),
+        ({"TableTopRollAngle": 90}, (0, -10, 0), (15, 0)),
+        ({"XRayImageReceptorTranslation": [4, 6, -500]}, (0, 0, 0), (-4, 6)),
+        ({"XRayImageReceptorAngle": 90}, (0, 0, 20), (30, 0)),
+        ({"IsocenterPosition": [10, 50, 20]}, (20, 50, 20), (15, 0)),
+        ({"RTImageOrientation": [-1, 0, 0, 0, -1, 0], "RTImagePosition": [48.888, 36.472]}, (10, 0, 0), (-15, 0)),
+        ({"ImagePlanePixelSpacing": [3.104, 1.552], "RTImagePosition": [-48.888, 72.944]}, (10, 0, 20), (15, -15)),
+    ],
+)
+def test_an_rt_image_projects_as_iec_61217_says(tmp_path, values, point, expected):
+    assert shadow_mm(write_rt_image(tmp_path / "x", **values), point) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("values", "point", "expected"),
+    [
+        ({}, (10, 0, 20), (15, -30)),
+        ({}, (10, 400, 0), (30, 0)),
+        ({"PositionerPrimaryAngle": 90}, (-400, 10, 0), (30, 0)),
+        ({"PositionerSecondaryAngle": 90}, (10, 0, -400), (30, 0)),
+        ({"PatientOrientation": ["R", "H"]}, (10, 0, 20), (-15, 30)),
+        ({"PatientOrientation": ["F", "LP"]}, (10, 0, 20), (-30, 15)),
+        ({"modality": "DX", "ViewPosition": "AP", "PatientOrientation": ["L", "F"]}, (10, -400, 0), (30, 0)),
+        ({"modality": "DX", "ViewPosition": "LL", "PatientOrientation": ["A", "F"]}, (-400, 10, 0), (-30, 0)),
+    ],
+)
+def test_a_c_arm_or_a_radiograph_projects_as_its_angles_say(tmp_path, values, point, expected):
+    found = shadow_mm(write_c_arm(tmp_path / "x", **values), point, (1, 2), isocentre_mm=(0, 0, 0))
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_linacs_ball_lies_where_its_tags_put_it(vendor_set):
+    xrays = read_xrays(vendor_set("rtimage") / "winston-lutz-lat3mm", isocentre_mm=(0, 0, 0), patient_position="FFP")
+    found = apply_matrix(xrays[0].setup.patient_to_room, locate_ball(xrays))
+    assert np.linalg.norm(found - (3.5, -0.7, -0.8)) < 0.3
+
+
+def test_vendors_files_are_read_or_refused_with_the_reason(vendor_set):
+    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct())
+    assert xray.camera.source_mm == pytest.approx((10, 830, 30), abs=2)
+    assert xray.camera.pixel_mm((10, 20, 30)) == pytest.approx(0.3709 * 810 / 1194, abs=1e-4)
+    assert any("no Patient Orientation" in note for note in xray.notes)
+    with pytest.raises(InputError, match="X-ray 1: Its Isocenter Position is missing"):
+        read_xrays(vendor_set("rtimage") / "mosaiq-headerless")
+    with pytest.raises(InputError, match="couch moved"):
+        read_xrays(sorted(vendor_set("rtimage").glob("varian-kv/TX3*")))
+
+
+@pytest.mark.parametrize(
+    ("write", "values", "named"),
+    [
+        (write_rt_image, {"GantryAngle": None, "RTImageSID": 0}, "Gantry Angle, RT Image SID"),
+        (write_rt_image, {"RTImagePosition": None}, "RT Image Position"),
+        (write_rt_image, {"RTImagePlane": "NON_NORMAL"}, "RT Image Orientation"),
+        (write_rt_image, {"PatientPosition": None}, "Patient Position"),
+        (write_rt_image, {"PatientPosition": "SITTING"}, "one of HFS"),
+        (write_rt_image, {"FrameOfReferenceUID": "4.5"}, "another frame of reference"),
+        (write_c_arm, {"DistanceSourceToPatient": None}, "Distance Source to Patient"),
+        (write_c_arm, {"modality": "DX", "ViewPosition": ""}, "Primary Angle, .*Secondary Angle, Patient Orientation"),
+        (write_c_arm, {"PatientOrientation": ["A", "F"]}, "contradicts"),
+        (write_c_arm, {"DetectorPrimaryAngle": 10}, "Detector Primary Angle"),
+    ],
+)
+def test_missing_geometry_is_named_and_not_guessed(tmp_path, write, values, named):
+    path = write(tmp_path / "x", **values)
+    with pytest.raises(InputError, match=named):
+        read_xrays(path, stand_in_ct())
+    assert read_xrays(path, stand_in_ct(), cameras=[CAMERA])[0].setup is None
+
+
+def test_the_plan_gives_the_isocentre_position_and_couch_angle_of_the_images_beam(tmp_path):
+    plan = write_plan(tmp_path / "plan", "1.2.3", [(1, 2, 3), (40, 50, 60)], "FFP", couch_degrees=270)
+    values = {"PatientPosition": None, "IsocenterPosition": None, "PatientSupportAngle": 271.5}
+    (xray,) = read_xrays(write_rt_image(tmp_path / "x", ReferencedBeamNumber=2, **values), stand_in_ct(), plan=plan)
+    assert (xray.setup.isocentre_mm, xray.setup.patient_position) == ((40, 50, 60), "FFP")
+    assert xray.setup.correction(np.eye(4)) == pytest.approx([0, 0, 0, 0, 0, -1.5])
+    for ct, image, reason in (
+        (stand_in_ct(), values, "several isocentres"),
+        (stand_in_ct(), {"ReferencedBeamNumber": 1}, "FFP and HFS"),
+        (stand_in_ct("7.8"), values, "not made on it"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            read_xrays(write_rt_image(tmp_path / "y", **image), ct, plan=plan)
+
+
+def test_a_real_proton_plan_gives_its_beams(vendor_set):
+    path = next(vendor_set("eclipse-head-phantom").glob("RN*"))
+    expected = pydicom.dcmread(path).IonBeamSequence[0].IonControlPointSequence[0].IsocenterPosition
+    beam = isowarp.io.rt.read_plan(path).beams[0]
+    assert (beam.isocentre_mm, beam.patient_position) == (tuple(expected), "HFS")
+
+
+@pytest.mark.parametrize("name", ["grey.png", "colour.png", "deep.tif", "array.npy", "plane.nii.gz"])
+def test_pictures_keep_their_rows_and_columns(tmp_path, name):
+    path = tmp_path / name
+    if name.endswith(".npy"):
+        np.save(path, NOISE)
+    elif name.endswith(".nii.gz"):
+        isowarp.write_image(isowarp.Image(NOISE[None], isowarp.Grid((1, *NOISE.shape))), path)
+    else:
+        picture = Picture.fromarray(NOISE.astype(np.uint16 if name == "deep.tif" else np.uint8))
+        (picture.convert("RGB") if name == "colour.png" else picture).save(path)
+    (tmp_path / "cameras.json").write_text(json.dumps([CAMERA]), encoding="utf-8-sig")
+    (xray,) = read_xrays(path, cameras=tmp_path / "cameras.json")
+    assert np.array_equal(xray.pixels, NOISE)
+    assert xray.camera.project((9, 0, 0)) == pytest.approx((9005 / 900, 7 / 900))
+    with pytest.raises(InputError, match="give its camera"):
+        read_xrays(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("[[1, 2", "not valid JSON"),
+        ("[" * 100_000, "not a JSON"),
+        ('{"other": 1}', "lists of numbers"),
+        ("[[[1, 2], [3]]]", "lists of numbers"),
+        (json.dumps([np.eye(4).tolist()]), "3 rows of 4"),
+        (json.dumps([np.ones((3, 4)).tolist()]), "singular"),
+        (json.dumps([CAMERA]).replace("900", "NaN"), "matrix of numbers"),
+        (json.dumps([CAMERA, CAMERA]), "number of cameras"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_camera_file_is_refused(tmp_path, content, reason):
+    (tmp_path / "cameras.json").write_text(content)
+    with pytest.raises(InputError, match=reason):
+        read_xrays(write_rt_image(tmp_path / "x"), cameras=tmp_path / "cameras.json")
