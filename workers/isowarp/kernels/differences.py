@@ -32,13 +32,14 @@ def gradient(volume: Array, spacing_mm: Array) -> list[Array]:
     return [(neighbour(volume, a, 1) - neighbour(volume, a, -1)) / (2 * spacing_mm[a]) for a in range(3)]
 
 
-def volume_change(slopes: Sequence[Array]) -> Array:
+def volume_change(slopes: Sequence[Volume]) -> Volume:
     """det(I + ∇u), where `slopes[a][c]` is the derivative of component c along axis a."""
     m = [[slopes[a][c] + (a == c) for c in range(3)] for a in range(3)]
-    return (
+    return cast(
+        Volume,
         m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1])
         - m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0])
-        + m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0])
+        + m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0]),
     )
 
 

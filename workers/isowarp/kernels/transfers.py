@@ -47,12 +47,12 @@ def to_host(padded: Array, shape: Sequence[int]) -> Voxels:
 
 def _rounded_up(length: int) -> int:
     """To one of four lengths in each octave."""
-    unit = 2 ** max(length.bit_length() - 3, 0)
+    unit = 1 << max(length.bit_length() - 3, 0)
     return -(-length // unit) * unit
 
 
 @compiled
-def _unpacked(head: Array, tail: Array, layout: Array, *, shape: tuple[int, ...]) -> Array:
+def _unpacked(head: Any, tail: Any, layout: Any, *, shape: tuple[int, ...]) -> Array:
     """`head` and `tail` are the two ends of the flat volume, and overlap in its middle."""
     sizes, first, last = layout
     z, y, x = (jnp.minimum(lax.broadcasted_iota(jnp.int32, shape, a) + first[a], last[a]) for a in range(3))
@@ -62,6 +62,6 @@ def _unpacked(head: Array, tail: Array, layout: Array, *, shape: tuple[int, ...]
 
 
 @compiled
-def _packed(padded: Array, shape: Array, *, length: int) -> Array:
+def _packed(padded: Array, shape: Any, *, length: int) -> Array:
     row, x = jnp.divmod(jnp.arange(length), shape[2])
     return padded.at[*jnp.divmod(row, shape[1]), x].get(mode="clip")

@@ -133,7 +133,7 @@ def _implausible(matrix: Matrix) -> str:
 
 def _checked(nodes: Layer) -> tuple[Layer, str]:
     """The field without folds, and what is wrong with it if that cannot be had."""
-    values, clear = unfold(jnp.asarray(nodes.resident), np.float32(nodes.grid.spacing))
+    values, clear = unfold(jnp.asarray(nodes.resident), np.array(nodes.grid.spacing, np.float32))
     if clear:
         return Layer(values, nodes.grid), ""
     if not np.isfinite(nodes.values).all():

@@ -20,7 +20,7 @@ from isowarp.registration.similarity import DataTerm, build_level, on_device
 
 MARGIN_MM = 16.0
 MOST_STEPS = 30
-MOST_GAIN = 8.0
+LEAST_GAIN, MOST_GAIN = 0.3, 8.0
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ def refine(
         damping = 1e-3 * np.trace(curvature[3::4, 3::4]) + 1e-9
         wanted = -np.linalg.solve(reduced + damping * reach, basis.T @ slope)
         # Plain steps fall short in noise and overshoot on sharp edges. The last shows by how much (Barzilai-Borwein).
-        closed = taken @ reach @ (before - wanted)
-        gain = min(max(taken @ reach @ taken / closed, 0.3), MOST_GAIN) if closed > 0 else MOST_GAIN if closed else 1.5
+        moved, closed = float(taken @ reach @ taken), float(taken @ reach @ (before - wanted))
+        gain = max(moved / max(closed, moved / MOST_GAIN), LEAST_GAIN) if moved else 1.5
         step = np.zeros((4, 4))
         step[:3] = gain * (basis @ wanted).reshape(3, 4)
         moved_voxels = np.linalg.norm(apply_matrix(step, corners), axis=1).max() / pair.scale_mm

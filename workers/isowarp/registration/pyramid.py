@@ -1,5 +1,6 @@
 """The one pyramid. Its shapes come from a short menu, so a new patient reuses the programs compiled for others."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -128,7 +129,11 @@ def working_shape(box: Grid, scale_mm: float) -> Shape:
         nearest = MENU[np.argmin(np.abs(np.log(MENU / wanted)))]
         return int(min(nearest, MENU[min(int(np.searchsorted(MENU, count)), len(MENU) - 1)]))
 
-    z, y, x = map(size, box.shape, box.extent_mm)
+    extent_mm, mean_mm = box.extent_mm, math.prod(box.extent_mm) ** (1 / 3)
+    # On coarse levels a head or a lung gets a cube, which leaves one step of the menu between patients, not three.
+    if scale_mm > 1.5 * max(box.spacing) and np.abs(np.log(extent_mm / mean_mm)).max() < math.log(1.25):
+        extent_mm = np.full(3, mean_mm)
+    z, y, x = map(size, box.shape, extent_mm)
     return (z, y, x)
 
 

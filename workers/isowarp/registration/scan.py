@@ -74,7 +74,7 @@ def prepare(image: Image, role: str, structures: Iterable[Mask] = ()) -> Scan:
         raise InputError(f"The {role} image is blank: all its voxels have the same value.")
     box = (slice(None),) * 3 if whole else bounding_box(view)
     numbers = Layer.placed(image.voxels, image.grid, box)
-    grid, whole = numbers.grid, whole or view[box].all()
+    grid, whole = numbers.grid, whole or bool(view[box].all())
     if whole:
         scanned = Layer.placed(np.ones((1, 1, 1), bool), grid.resized((1, 1, 1)))
     else:

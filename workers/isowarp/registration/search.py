@@ -102,7 +102,8 @@ def _cheapest(scores: Array, best_scores: Array, away: list[Array]) -> Array:
 
     def least(line: Array, base: Array, first_label: Array) -> Array:
         costs = [lax.bitcast_convert_type((best_scores - line[x]) + base + away[2][x], jnp.int32) for x in range(width)]
-        return reduce(jnp.minimum, [(bits & ~label_mask) | (first_label + x) for x, bits in enumerate(costs)])
+        labelled = [(bits & ~label_mask) | (first_label + x) for x, bits in enumerate(costs)]
+        return jnp.asarray(reduce(jnp.minimum, labelled))
 
     def row(best: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
         return jnp.minimum(best, least(*lax.optimization_barrier(inputs))), None

@@ -90,7 +90,7 @@ def build_level(pair: Pair, term: DataTerm) -> Level:
     matrix = pair.index_matrix(pair.fixed_to_moving)
 
     def describe(scan: Scan) -> tuple[Array, ...]:
-        arrays = (layer.resident for layer in (scan.signal, scan.scanned, scan.focus))
+        arrays = scan.signal.resident, scan.scanned.resident, scan.focus.resident
         placement = np.array([*matrix, (*scan.grid.spacing, pair.scale_mm)], np.float32)
         described, *rest = _described(on_device(term), *arrays, placement)
         if scan.structures:
