@@ -93,7 +93,8 @@ def _read_xrays(paths: list[Path], image: "Image", ct: Path, geometry: dict[str,
         if len(plans := plans_beside(ct)) != 1:
             raise
     typer.echo(f"The isocentre is that of the plan “{plans[0].label}”, which lies with the CT.")
-    return read_xrays(paths, image, **geometry | {"plan": plans[0]})
+    geometry = {**geometry, "plan": plans[0]}
+    return read_xrays(paths, image, **geometry)
 
 
 def _table(found: "Location") -> list[str]:

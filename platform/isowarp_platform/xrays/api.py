@@ -21,7 +21,8 @@ from isowarp_platform.xrays.models import Location, XRay
 
 router = Router(tags=["X-ray alignment"])
 
-Three, Four = tuple[float, float, float], tuple[float, float, float, float]
+Three = tuple[float, float, float]
+Four = tuple[float, float, float, float]
 
 
 class XRayOut(Schema):

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isowarp.geometry.projection import Radiograph
-from isowarp.io.cameras import cameras_from
+from isowarp.geometry.projection import Camera, Radiograph
 from isowarp.io.placing import Placement
 from isowarp.io.rt import Series, read_plan
 from isowarp.io.xrays import read_radiographs
@@ -22,6 +21,6 @@ def load_xrays(location: Location, views: Sequence[View], ct: Series) -> list[Ra
     isocentre = tuple(location.isocentre_mm) if location.isocentre_mm is not None else None
     hashes = [view.xray.sha256 for view in views]
     paths = [storage.intact(storage.original_path(location.patient.department_id, sha256), sha256) for sha256 in hashes]
-    cameras = cameras_from([view.camera for view in views]) if views[0].camera else None
+    cameras = [Camera(view.camera) for view in views if view.camera] or None
     xrays = read_radiographs(paths, Placement(ct, plan, isocentre, location.patient_position), cameras)
     return [replace(x, provenance=named_as(ours, x.provenance)) if ours and x.provenance else x for x in xrays]

@@ -119,7 +119,7 @@ def request_rerun(
         plan=location.plan,
         isocentre_mm=location.isocentre_mm,
         patient_position=location.patient_position,
-        cameras=[view.camera for view in views] if views[0].camera else None,
+        cameras=[view.camera for view in views if view.camera] or None,
         region=location.region,
         structures=list(location.structures.all()),
         settings=location.settings | reach,
@@ -141,5 +141,3 @@ def _check_images(ct: Volume, xrays: Sequence[XRay]) -> None:
         raise InputError("The X-rays and the CT belong to different patients.")
     if XRay.objects.filter(id__in=[xray.id for xray in xrays], replaced=True).exists():
         raise InputError("One of the X-rays has been replaced by a later file.")
-    if len({xray.series.date for xray in xrays} - {None}) > 1:
-        raise InputError("The X-rays were taken on different days, so they do not show one set-up.")

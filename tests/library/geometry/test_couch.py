@@ -20,8 +20,8 @@ def turn(axis, degrees):
     return matrix
 
 
-# From the foot of the couch, a supine patient's left is on the right (+X) if their head is in the gantry, and their back
-# is down. So one who lies 1 mm left, 2 mm posterior and 3 mm superior must go to the left, out of the gantry, and up.
+# From the foot of the couch, a supine patient's left is on the right (+X) if their head is in the gantry, and their
+# back is down. So one who lies 1 mm left, 2 mm posterior and 3 mm superior must go left, out of the gantry, and up.
 @pytest.mark.parametrize(
     ("position", "lateral_longitudinal_vertical"),
     [

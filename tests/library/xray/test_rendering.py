@@ -13,9 +13,11 @@ from isowarp.xray.rendering import beams_of, moved, project, project_compiled
 AXES = from_six([0, 0, 0, 20, -30, 10], (0, 0, 0))[:3, :3]
 GRID = Grid((40, 60, 50), (2.5, 1.6, 2.0), (5, -8, 11), AXES)
 SHAPE = (24, 32)
-CAMERA = Camera.from_detector(GRID.centre + (200, -700, 90), GRID.centre + (-200, 350, 20), (6, 1, 0), (0, 0, -6))
+CAMERA = Camera.from_detector(
+    np.add(GRID.centre, (200, -700, 90)), np.add(GRID.centre, (-200, 350, 20)), (6, 1, 0), (0, 0, -6)
+)
 RAYS = CAMERA.rays(np.stack(np.indices(SHAPE)[::-1], -1))
-BLOB_MM, WIDTH_MM = GRID.centre + (4, -3, 2), 13.0
+BLOB_MM, WIDTH_MM = np.add(GRID.centre, (4, -3, 2)), 13.0
 BLOB = np.exp(-0.5 * ((GRID.points() - BLOB_MM) ** 2).sum(-1) / WIDTH_MM**2)
 
 

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from isowarp import InputError
+from isowarp_platform.accounts.erasing import Ground, erase_patient
 from isowarp_platform.patients.models import Instance, Outcome
-from isowarp_platform.xrays.models import Location
+from isowarp_platform.xrays.models import Location, View
 from isowarp_platform.xrays.selectors import list_xrays
 from isowarp_platform.xrays.services import request_location, request_rerun
 from isowarp_web.forms.xrays import LocationForm
@@ -55,6 +56,7 @@ def test_what_cannot_work_is_refused_before_it_is_queued(site, ct, add_xray):
         ({"xrays": [good, bare]}, "X-ray 2: .* RT Image SID"),
         ({"xrays": [good, add_xray(SeriesDate="20200101")]}, "different days"),
         ({"xrays": [add_xray(source=replace(SOMEONE, patient_id="2", study_uid="1.5"))]}, "different patients"),
+        ({"xrays": [good, add_xray(ImageType=["DERIVED", "SECONDARY", "DRR"])]}, "DRRs"),
         ({"xrays": [good], "settings": {"search_mm": 999}}, "search_mm"),
         ({"xrays": [good], "patient_position": "upright"}, "patient position"),
         ({"xrays": [good], "cameras": [CAMERA, CAMERA]}, "one camera for each"),
@@ -74,3 +76,11 @@ def test_an_isocentre_is_read_as_people_type_it(site, ct, rf, typed):
     form = LocationForm(request, ct.patient)
     assert form.is_valid() == (typed not in ("1,5,-2,3", "a b c"))
     assert form.cleaned_data.get("isocentre", [1.5, -2, 3]) == [1.5, -2, 3]
+
+
+def test_erasing_the_patient_takes_their_requests_and_reruns(site, ct, add_xray):
+    xrays = [add_xray()]
+    first = request_location(user=site.uploader, ct=ct, xrays=xrays)
+    request_location(user=site.uploader, ct=ct, xrays=xrays, previous=first)
+    erase_patient(user=site.admin, patient=ct.patient, ground=Ground.values[0])
+    assert not (Location.objects.exists() or View.objects.exists() or Instance.objects.exists())

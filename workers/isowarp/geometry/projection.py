@@ -118,6 +118,11 @@ def gantry_camera(
     return Camera.from_detector(*parts @ gantry_to_room(gantry_degrees).T)
 
 
+def pixel_places(shape: Sequence[int]) -> Points:
+    """The (column, row) of each pixel of an image of (rows, columns)."""
+    return np.moveaxis(np.indices(shape, np.float64)[::-1], 0, -1)
+
+
 def unit(vectors: Points) -> Points:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
 

@@ -126,6 +126,10 @@ def _check_one_setup(xrays: Sequence[Radiograph], rooms: Sequence[Room]) -> None
     """One pose explains several X-rays only if the patient was not moved between them."""
     if rooms and len(rooms) < len(xrays):
         raise InputError("RT Images and other X-rays do not share a room, so they cannot be used together.")
+    if len({room.is_drr for room in rooms}) > 1:
+        raise InputError("Some of the images are DRRs from the planning system; give only those that were taken.")
+    if len({xray.provenance.series_date for xray in xrays if xray.provenance} - {""}) > 1:
+        raise InputError("The X-rays were taken on different days; give only those of one set-up.")
     for readings in zip(*(room.table_mm for room in rooms), strict=True):
         stated = [value for value in readings if value is not None]
         if stated and (moved_mm := max(stated) - min(stated)) > _SAME_TABLE_MM:

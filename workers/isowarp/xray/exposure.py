@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import Mask, Points, Voxels
+from isowarp.geometry.projection import pixel_places
 from isowarp.kernels.filtering import resize
 
 _SIDE = 128
@@ -45,7 +46,7 @@ def find_field(pixels: Voxels) -> Field:
     normals = outline[:, :2] / step
     offsets = outline[:, 2] + _PENUMBRA_PIXELS - normals @ ((step - 1) / 2)
     sides = np.vstack([frame, np.column_stack([normals, offsets]) / np.linalg.norm(normals, axis=1, keepdims=True)])
-    centres = (np.stack(np.indices(small.shape)[::-1], -1).reshape(-1, 2) + 0.5) * step - 0.5
+    centres = (pixel_places(small.shape).reshape(-1, 2) + 0.5) * step - 0.5
     inside = centres[Field(sides, np.empty(0)).contains(centres)]
     # A lone rod in a faint image has straight edges too, but no field is so narrow.
     if len(inside) < 25 or np.linalg.eigvalsh(np.cov((inside / step).T))[0] < 3**2:

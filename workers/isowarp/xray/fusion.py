@@ -19,7 +19,9 @@ from isowarp.xray.views import View
 SIDE = 768
 _DRAWN_SIDE = 192
 _ROOM_MM = 60.0
-_FAINTEST_EDGE, _STRONG_EDGE = 0.7, 0.88
+_FAINTEST_EDGE, _STRONG_EDGE = 0.5, 0.75
+"""As quantiles of the slopes in the bone's shadow."""
+_SOBEL_GAIN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Canvas:
         box = view.box_around(bone_mm, _ROOM_MM)
         window = view.window(view.field.box if box is None else box, bone_mm.mean(0), SIDE, 0)
         exposed = np.asarray(window.exposed) > 0
-        return cls(_for_the_eye(np.asarray(window.image), exposed) * exposed, exposed, window.camera)
+        return cls(_for_the_eye(np.asarray(window.image), exposed), exposed, window.camera)
 
     def layers(self, model: Model, pose: Matrix) -> tuple[Voxels, Mask]:
         """The DRR at a pose, and those of its edges that bone casts."""
@@ -52,10 +54,9 @@ class Canvas:
         bony = valid & (bone > 0.01 * bone.max())
         if not bony.any():
             return _for_the_eye(drr, self.exposed), bony
-        # Canny's thresholds are on Sobel's scale, which is eight times the slope.
-        low, high = 8 * np.quantile(slope[bony], [_FAINTEST_EDGE, _STRONG_EDGE]) * 0.6
+        low, high = _SOBEL_GAIN * np.quantile(slope[bony], [_FAINTEST_EDGE, _STRONG_EDGE])
         edges = feature.canny(drr, 3, low, high) & valid & (bone_slope > 0.35 * slope)
-        return _for_the_eye(drr, valid), edges
+        return _for_the_eye(drr, valid), ndimage.maximum_filter(edges, 2)
 
     def outline(self, structure: Structure, pose: Matrix) -> list[Points]:
         """The silhouette, as closed lines of (column, row). A point gives a line of one point."""
@@ -83,5 +84,5 @@ def _for_the_eye(image: Voxels, among: Mask) -> Voxels:
     coarse = resize(np.stack([image * among, among]).astype(np.float32), (2, 24, 24))
     total, weight = resize(ndimage.gaussian_filter(coarse, (0, 1, 1)), (2, *image.shape), cubic=True)
     detail = image - 0.7 * total / np.maximum(weight, 1e-3)
-    low, high = np.quantile(detail[among][::7], [0.03, 0.97])
-    return np.asarray(np.clip((detail - low) / max(high - low, 1e-9), 0, 1), np.float32)
+    low, high = np.quantile(detail[among][::7], [0.02, 0.985])
+    return np.asarray(np.clip((detail - low) / max(high - low, 1e-9), 0, 1) * among, np.float32)

@@ -10,7 +10,8 @@ from isowarp.geometry import Matrix, Points, apply_matrix
 from isowarp.geometry.poses import from_twist
 from isowarp.geometry.projection import unit
 from isowarp.settings.xray import Locating
-from isowarp.xray.refinement import Sums, solve_damped
+from isowarp.xray.planes import solve_damped
+from isowarp.xray.refinement import Sums
 from isowarp.xray.solver import Solution
 
 Verdict = Literal["pass", "review", "fail"]

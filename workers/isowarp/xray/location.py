@@ -98,7 +98,7 @@ class Pose:
         found = [
             Measurement(
                 f"agreement_{n}",
-                f"Edge agreement, X-ray {n}",
+                f"Agreement, X-ray {n}",
                 "measured",
                 value,
                 limit=judging.GOOD_AGREEMENT,

@@ -133,7 +133,7 @@ def _level_grid(box: Grid, side: int, capacity: int) -> Grid:
 def _surface(bone: Layer) -> Surface:
     """Canny's edges in three dimensions: the strong gradients that are largest along their own direction."""
     spacing = np.array(bone.grid.spacing)
-    slopes = np.stack(np.gradient(smooth(bone.values, [0.7] * 3), *spacing.astype(np.float32)))
+    slopes = np.array(np.gradient(smooth(bone.values, [0.7] * 3), *spacing.astype(np.float32)))
     strength = np.sqrt(np.einsum("cijk,cijk->ijk", slopes, slopes))
     strong = np.flatnonzero(strength > 0.07 / spacing.min())
     random = np.random.default_rng(0)

@@ -30,14 +30,18 @@ def planes(points_mm: Values, gradients: Values, source_mm: Values, rays: Values
     return Planes(rows, ((source_mm - points_mm) * normals).sum(-1))
 
 
-def solve_planes(equations: Planes, weights: Values, damping: float = 1e-4) -> Values:
-    """The twist (see `poses.from_twist`) of least weighted squares. Damping holds still what the planes leave free."""
-    xp = namespace(equations.rows)
+def solve_planes(equations: Planes, weights: Values) -> Values:
+    """The twist (see `poses.from_twist`) of least weighted squares."""
     with jax.default_matmul_precision("highest"):
         weighted = equations.rows.T * weights
-        normal = weighted @ equations.rows
-        scales = xp.repeat(xp.diagonal(normal).reshape(2, 3).mean(1), 3)
-        return xp.linalg.solve(normal + xp.diag(damping * scales + 1e-9), weighted @ equations.distances_mm)
+        return solve_damped(weighted @ equations.rows, weighted @ equations.distances_mm, 1e-4)
+
+
+def solve_damped(curvature: Values, force: Values, damping: float = 1e-6) -> Values:
+    """A twist from its normal equations. Damping holds still what they leave free."""
+    xp = namespace(curvature)
+    scales = xp.repeat(xp.diagonal(curvature).reshape(2, 3).mean(1), 3)
+    return xp.linalg.solve(curvature + xp.diag(damping * scales + 1e-9), force)
 
 
 def solve_planes_robustly(equations: Planes, weights: Values, scale_mm: float) -> Values:

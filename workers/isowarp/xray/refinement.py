@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from isowarp.geometry import Matrix, Points, apply_matrix
 from isowarp.geometry.poses import from_twist, separation_mm
@@ -19,6 +20,7 @@ from isowarp.kernels.device import compiled
 from isowarp.xray.attenuation import Attenuation
 from isowarp.xray.edges import edges, faintest, interior, local_product
 from isowarp.xray.model import ROUGH_SAMPLES, Level, Model
+from isowarp.xray.planes import solve_damped
 from isowarp.xray.rendering import Beams, beams_of, integrate, is_whole, moved, project, trace
 from isowarp.xray.views import Window
 
@@ -85,11 +87,6 @@ def refine(
     return [fits[key] for key in range(len(poses))]
 
 
-def solve_damped(curvature: Matrix, force: Points) -> Points:
-    scales = np.repeat(np.diagonal(curvature).reshape(2, 3).mean(1), 3)
-    return np.asarray(np.linalg.solve(curvature + np.diag(1e-6 * scales + 1e-9), force), np.float64)
-
-
 def _turned(sums: Sums, pose: Matrix) -> Sums:
     """From the CT's axes, in which the volume is differentiated, to the cameras'."""
     turn = np.kron(np.eye(2), pose[:3, :3])
@@ -98,14 +95,20 @@ def _turned(sums: Sums, pose: Matrix) -> Sums:
 
 def _sums(model: Model, level: Level, window: Window, pose: Matrix, pivot_mm: Points) -> Sums:
     camera = window.camera.after(pose)
-    samples = np.array([level.samples(camera), model.bone.samples(camera, ROUGH_SAMPLES)])
+    samples = (level.samples(camera), model.bone.samples(camera, ROUGH_SAMPLES))
     beams, pivot = beams_of([camera]), pivot_mm.astype(np.float32)
     return _linearise(level.volume, model.bone.volume, beams, samples, pivot, window.image, window.exposed)
 
 
 @compiled
 def _linearise(
-    volume: Attenuation, bone: Attenuation, beams: Beams, samples: Array, pivot_mm: Array, xray: Array, exposed: Array
+    volume: Attenuation,
+    bone: Attenuation,
+    beams: Beams,
+    samples: tuple[np.int32, np.int32],
+    pivot_mm: ArrayLike,
+    xray: Array,
+    exposed: Array,
 ) -> Sums:
     shape = (xray.shape[0], xray.shape[1])
 

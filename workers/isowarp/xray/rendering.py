@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 from jaxtyping import Float
 from numpy.typing import NDArray
 
@@ -61,7 +62,7 @@ def trace(volume: Attenuation, beams: Beams, shape: tuple[int, int]) -> Rays:
     return Rays(index(enter), index(leave) - index(enter), jnp.where(hits, (leave - enter) * speed, 0))
 
 
-def integrate(volume: Attenuation, rays: Rays, samples: Array | int) -> Float[Array, "frames rows columns"]:
+def integrate(volume: Attenuation, rays: Rays, samples: ArrayLike) -> Float[Array, "frames rows columns"]:
     """The midpoint rule, with the samples rounded up to whole rounds of the march."""
     count = -(-jnp.asarray(samples, jnp.int32) // SAMPLES_AT_ONCE) * SAMPLES_AT_ONCE
     step = rays.span / count
@@ -82,7 +83,7 @@ def is_whole(volume: Attenuation, rays: Rays) -> Array:
     return ~((values > _CUT_TISSUE) & (on_face & grazes[:, None]).any(0)).any(0).swapaxes(1, 2)
 
 
-def project(volume: Attenuation, beams: Beams, samples: Array | int, *, shape: tuple[int, int]) -> Array:
+def project(volume: Attenuation, beams: Beams, samples: ArrayLike, *, shape: tuple[int, int]) -> Array:
     """One image for each beam. JAX can differentiate it once by `beams`, forwards or backwards."""
     return integrate(volume, trace(volume, beams, shape), samples)
 
@@ -90,7 +91,7 @@ def project(volume: Attenuation, beams: Beams, samples: Array | int, *, shape: t
 project_compiled = compiled(project)
 
 
-def moved(beams: Beams, twist: Float[Array, "6"], pivot_mm: Array) -> Array:
+def moved(beams: Beams, twist: Float[Array, "6"], pivot_mm: ArrayLike) -> Array:
     """The beams that show the volume after a small `poses.from_twist`. Exact in the first derivative at zero."""
     directions, source = jnp.asarray(beams)[..., :3].swapaxes(1, 2), jnp.asarray(beams)[..., 3]
     source = source - twist[3:] - jnp.cross(twist[:3], source - pivot_mm)

@@ -101,7 +101,7 @@ def _turns(degrees: float) -> Points:
     corners = np.indices([2 * reach + 1] * 3).reshape(3, -1).T - reach
     lattice = np.vstack([corners, corners + 0.5]) * step
     within = np.unique(lattice[np.linalg.norm(lattice, axis=1) <= degrees], axis=0)
-    return np.radians(within[np.argsort(np.linalg.norm(within, axis=1), kind="stable")])
+    return np.asarray(np.radians(within[np.argsort(np.linalg.norm(within, axis=1), kind="stable")]))
 
 
 def _shifts(windows: Sequence[Window], pivot_mm: Points, step_mm: float, reach_mm: float) -> Points:

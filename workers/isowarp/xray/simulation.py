@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from isowarp.geometry import Image, Matrix, Points, Voxels
-from isowarp.geometry.projection import Camera, Radiograph
+from isowarp.geometry.projection import Camera, Radiograph, pixel_places
 
 # At 40, 50, 60, 80 and 100 keV: the shares of the signal, and attenuation per mm of water, cortical bone and steel.
 _SPECTRUM = np.array([0.14, 0.25, 0.28, 0.23, 0.10], np.float32)
@@ -51,7 +51,7 @@ def simulate(
     """The X-ray of (rows, columns) pixels that `camera` takes of the CT after the motion `ct_to_xray`."""
     chosen, random = acquisition or Acquisition(), np.random.default_rng(seed)
     posed = (camera if ct_to_xray is None else camera.after(ct_to_xray)).facing(ct.grid.centre)
-    places = np.stack(np.indices(shape)[::-1], -1) / max(shape) - np.array(shape[::-1]) / max(shape) / 2
+    places = pixel_places(shape) / max(shape) - np.array(shape[::-1]) / max(shape) / 2
     steel_mm = _tool(places, random) if chosen.tool else np.zeros(shape)
     paths_mm = np.stack([*_paths_mm(ct, posed, shape), steel_mm], -1).astype(np.float32)
     unblocked = np.exp(-paths_mm @ _PER_MM) @ _SPECTRUM
@@ -74,7 +74,7 @@ def _paths_mm(ct: Image, camera: Camera, shape: tuple[int, int]) -> list[Points]
     """Millimetres of water and of bone. Each plane of voxels casts a scaled copy of itself on the middle plane."""
     grid = ct.grid
     source = grid.to_index(camera.source_mm)
-    rays = camera.rays(np.stack(np.indices(shape)[::-1], -1)) @ grid.patient_to_index[:3, :3].T
+    rays = camera.rays(pixel_places(shape)) @ grid.patient_to_index[:3, :3].T
     along = int(np.argmax(np.abs(rays[shape[0] // 2, shape[1] // 2]) * grid.spacing))
     others = [axis for axis in range(3) if axis != along]
     middle = (grid.shape[along] - 1) / 2
@@ -103,7 +103,7 @@ def _tents(places: Points, size: int, mirrored: bool) -> Voxels:
     if mirrored:
         places = np.clip(size - np.abs((places + 0.5) % (2 * size) - size) - 0.5, 0, size - 1)
     distances = np.abs(places.astype(np.float32)[:, None] - np.arange(size, dtype=np.float32))
-    return np.maximum(1 - distances, 0, out=distances)
+    return np.asarray(np.maximum(1 - distances, 0, out=distances))
 
 
 def _heading(degrees: ArrayLike) -> Points:

@@ -129,7 +129,7 @@ def _targets(model: Model, views: Sequence[View], pose: Matrix) -> Points:
     """The bone that all views show; failing that, the bone that most of them do."""
     points = model.surface.points_mm[: 8 * _TARGETS]
     shown = np.sum([view.shows(apply_matrix(pose, points)) for view in views], 0)
-    return points[shown >= np.sort(shown)[-50]][:_TARGETS]
+    return np.asarray(points[shown >= np.sort(shown)[-50]][:_TARGETS])
 
 
 def _windows(level: Level, side: int, views: Sequence[View], boxes: Sequence[Points], at_mm: Points) -> list[Window]:

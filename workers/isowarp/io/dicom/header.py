@@ -138,6 +138,10 @@ def kind_of(sop_class: str, modality: str = "") -> Kind:
     return "image" if is_image_class(sop_class) else "other"
 
 
+def is_drr(dataset: Dataset) -> bool:
+    return "DRR" in text(dataset, "ImageType").upper()
+
+
 def _summarise(path: Path, dataset: Dataset) -> Header:
     sop_class = sop_class_of(dataset)
     modality = text(dataset, "Modality").upper()
@@ -168,7 +172,7 @@ def _view(dataset: Dataset) -> str:
     turned = [f"{name} {round(value)}°" for name, key in angles.items() if (value := number(dataset, key)) is not None]
     clock = re.match(r"(\d\d):?(\d\d)", text(dataset, "AcquisitionTime") or text(dataset, "ContentTime"))
     named = text(dataset, "RTImageLabel") or text(dataset, "ViewPosition")
-    planned = "planned DRR" if "DRR" in text(dataset, "ImageType").upper() else ""
+    planned = "planned DRR" if is_drr(dataset) else ""
     return ", ".join(filter(None, [named[:64], *turned, planned, f"{clock[1]}:{clock[2]}" if clock else ""]))
 
 

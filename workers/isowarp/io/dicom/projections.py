@@ -15,7 +15,7 @@ from isowarp.geometry.grid import Triple
 from isowarp.geometry.projection import Camera
 from isowarp.geometry.provenance import SliceReference
 from isowarp.io.dicom.files import open_dataset
-from isowarp.io.dicom.header import Header, read_header
+from isowarp.io.dicom.header import Header, is_drr, read_header
 from isowarp.io.dicom.pixels import stored_frames
 from isowarp.io.dicom.values import integer, items, number, numbers, text
 
@@ -36,6 +36,7 @@ class Room:
     """In the image's own frame of reference."""
     plan_uid: str
     beam: int | None
+    is_drr: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Projection:
         notes = []
         if (frames := integer(self.dataset, "NumberOfFrames") or 1) > 1:
             notes.append(f"Only the first of its {frames} frames was used.")
-        if "DRR" in text(self.dataset, "ImageType").upper():
+        if is_drr(self.dataset):
             notes.append("It is a DRR from a planning system, and does not show where the patient was.")
         return tuple(notes)
 
@@ -132,6 +133,7 @@ def _in_room(dataset: Dataset) -> Geometry:
         (isocentre[0], isocentre[1], isocentre[2]) if len(isocentre) == 3 else None,
         text(plans[0], "ReferencedSOPInstanceUID") if plans else "",
         integer(dataset, "ReferencedBeamNumber"),
+        is_drr(dataset),
     )
     unstated = [key for key in ("PatientSupportAngle", "XRayImageReceptorAngle") if number(dataset, key) is None]
     return Geometry(
