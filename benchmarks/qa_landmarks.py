@@ -53,8 +53,8 @@ def judge_pool(case: Case, folder: Path, makers: tuple[str, ...]) -> Iterator[Ju
         quality = isowarp.judge(case.fixed, case.moving, field, mask, opinions=opinions)
         if name == "waves-1":
             by_command = command_record(case, field, mask)
-            assert by_command["verdict"] == quality.verdict
-            assert abs(by_command["error_mm"] - quality.error_mm) < 0.02
+            if by_command["verdict"] != quality.verdict or abs(by_command["error_mm"] - quality.error_mm) > 0.02:
+                sys.exit(f"The command says otherwise: {by_command['reasons']}")
         maps = (quality.error, quality.bound, quality.assessment.ssim)
         true_mm = landmark_errors_mm(field, marks)
         print(

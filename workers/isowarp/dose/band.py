@@ -40,7 +40,7 @@ class Band:
 
 
 def histogram_band(dose: Dose, structure: Structure, bound: Image) -> Band:
-    """Each point may have any dose within its bound, in mm. The dose's gradient would miss a penumbra beside a plateau."""
+    """Each point may have any dose within its bound. A gradient would miss the penumbra beside a plateau."""
     lattice, where, volumes_cc = sample_points(dose, structure)
     indices = indices_in(dose.grid, lattice, where)
     doses_gy, known = dose_at(dose, indices)

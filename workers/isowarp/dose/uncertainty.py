@@ -13,7 +13,7 @@ DoseOn = Literal["moving", "fixed"]
 
 
 def dose_on_fixed(dose: Dose, owner: DoseOn | None, fixed: Grid, moving: Grid, fixed_to_moving: Transform) -> Dose:
-    """The dose on the fixed grid. Unless told, it is the moving image's, or the fixed one's if only that shares its frame."""
+    """The dose on the fixed grid. By default it is the moving image's, unless only the fixed one shares its frame."""
     frame = dose.grid.frame_of_reference
     owner = owner or ("fixed" if frame and frame == fixed.frame_of_reference != moving.frame_of_reference else "moving")
     if len({frame, (fixed if owner == "fixed" else moving).frame_of_reference} - {""}) > 1:

@@ -23,6 +23,7 @@ TRUSTED_MATCH = {"correlation": (0.3, 0.7), "mind": (0.15, 0.5)}
 SPREAD_WEIGHT = 1.7
 BENDING_WEIGHT = 1.0
 BLIND_WEIGHT = 0.6
+"""Rounded from fits to a 4DCT's landmarks and to simulated motion; see docs/qa.md."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,6 @@ class Consensus:
     """The share of each node that lies in the body and in both scans."""
     level: Level
     window_mm: float
-    parts: object = None
 
 
 def pool_opinions(fields: Sequence[Field], nodes: Grid, level: Level, window_mm: float, kind: Kind) -> Consensus:
@@ -55,11 +55,9 @@ def pool_opinions(fields: Sequence[Field], nodes: Grid, level: Level, window_mm:
     match, shown = local_match(level, field, window_mm)
     trust = np.interp(match, TRUSTED_MATCH[kind], (0, 1)).astype(np.float32) ** 2
     blind = blind_mm2(level, jnp.asarray(trust), window_mm)
-    parts = [np.asarray(part) for part in (spread_mm2, bending_mm2, blind)]
-    doubt_mm = np.sqrt(SPREAD_WEIGHT * parts[0] + BENDING_WEIGHT * parts[1] + BLIND_WEIGHT * parts[2])
-    return Consensus(
-        nodes, np.asarray(field), doubt_mm, np.asarray(match), np.asarray(shown), level, window_mm, (parts, fields)
-    )
+    shares = ((SPREAD_WEIGHT, spread_mm2), (BENDING_WEIGHT, bending_mm2), (BLIND_WEIGHT, blind))
+    doubt_mm = np.sqrt(sum(weight * np.asarray(part) for weight, part in shares), dtype=np.float32)
+    return Consensus(nodes, np.asarray(field), doubt_mm, np.asarray(match), np.asarray(shown), level, window_mm)
 
 
 @compiled

@@ -23,6 +23,7 @@ _SLAB_VOXELS = 2**21
 
 _LEAST = Criterion("least", "Estimated error, at least", "mm")
 _BOUND = Criterion("bound", "Mean 90% bound", "mm")
+_FAR_OFF = Criterion("far_off", "Surely beyond the local limit", "%")
 _UNVERIFIED = Criterion("unverified", "Unverified, outside either scan", "%")
 
 
@@ -52,14 +53,16 @@ class Estimate:
         nothing = Image(np.zeros(grid.shape, np.float32), grid)
         return cls(nothing, Bound(nothing.voxels + np.float32(np.inf), grid), nothing, np.zeros(grid.shape, bool))
 
-    def summarise(self, region: Mask, structure: str = "") -> list[Measurement]:
-        """The means of the three maps over a region, the error's first, and the share of it that is unverified."""
+    def summarise(self, region: Mask, structure: str = "", *, far_mm: float = np.inf) -> list[Measurement]:
+        """The means of the three maps over a region, the error's first, and the shares that are off by `far_mm` or
+        unverified."""
         compared, bounds = region & self.compared, self.bound.voxels[region]
-        verified = bounds[np.isfinite(bounds)]
+        verified, least = bounds[np.isfinite(bounds)], self.least.voxels[compared]
         means = (
             (CRITERIA["estimate"], self.error.voxels[compared]),
-            (_LEAST, self.least.voxels[compared]),
+            (_LEAST, least),
             (_BOUND, verified),
+            (_FAR_OFF, 100 * (least > far_mm)),
         )
         return [
             *(

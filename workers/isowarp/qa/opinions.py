@@ -45,11 +45,6 @@ class Opinions:
     """Whether the images matched only in another orientation or place than the engine finds."""
 
     @property
-    def likeness(self) -> float:
-        """The mean local match under the consensus, over the body that both scans show."""
-        return float((self.consensus.match * self.consensus.shown).sum() / (self.consensus.shown.sum() + 1e-6))
-
-    @property
     def weak(self) -> bool:
         return self.start.strength < CLEAR_STRENGTH
 

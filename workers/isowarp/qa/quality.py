@@ -149,17 +149,22 @@ def judge(
         except InputError as refusal:
             findings.append(Finding("review", str(refusal)))
 
-        lands = assessment.warped.scanned if assessment else None
+        lands = assessment.warped.scanned if assessment else np.zeros(grid.shape, bool)
         maps = estimate(opinions, tested, lands) if opinions else Estimate.unverified(grid)
         region = body if masked is None else _without_air(masked, body, fixed)
         uncertainty = error_times_gradient(maps.error, maps.bound, dose) if dose else None
-        figures = [item for name, part in {"": region, **parts}.items() for item in maps.summarise(part, name)]
+        figures = [
+            item
+            for name, part in {"": region, **parts}.items()
+            for item in maps.summarise(part, name, far_mm=tolerances.local_mm)
+        ]
         figures += assessment.measurements if assessment else ()
         measurements = [rules.with_limit(item, tolerances) for item in figures]
         if calibration:
             measurements.append(calibration.screen({item.name: item.value for item in measurements}))
         places = worst_places(maps, region, tolerances.error_mm / 2)
-        findings += [*rules.about_measurements(measurements, tolerances), *rules.about_places(places, tolerances)]
+        findings += rules.about_measurements(measurements, tolerances)
+        findings += rules.about_places(places, tolerances, masked=mask is not None)
         if opinions:
             findings += rules.about_pair(opinions, measurements, alike=anatomy.may_look_alike(fixed, moving))
     return Quality(

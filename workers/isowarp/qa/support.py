@@ -26,7 +26,7 @@ UNHELD_MM = 6.0
 
 @compiled
 def local_match(level: Level, field: Field, window_mm: float) -> tuple[Array, Array]:
-    """At each node, SSIM's structure term under a field, from -1 to 1, and the share of the node that both scans show."""
+    """At each node, SSIM's structure term under a field, from -1 to 1, and how much of it both scans show."""
     nodes = field.shape[1:]
     warped, weight = warp(level, field)
     factors = ((level.fixed, warped), (level.fixed, level.fixed), (warped, warped))

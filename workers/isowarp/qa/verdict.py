@@ -12,7 +12,7 @@ from isowarp.settings.tolerances import Tolerances
 Verdict = Literal["pass", "review", "fail"]
 
 SMALLEST_PLACE_CC = 0.5
-UNRELATED_MATCH = 0.2
+LARGE_PLACE_CC = 25.0
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "review", "pass")
 _MARKED_BY_PEOPLE = ("landmark_mean", "hausdorff_mean")
 
@@ -36,6 +36,7 @@ def with_limit(measurement: Measurement, tolerances: Tolerances) -> Measurement:
     limits = {
         "estimate": tolerances.error_mm,
         "bound": tolerances.bound_mm,
+        "far_off": tolerances.local_percent,
         "unverified": tolerances.unverified_percent,
     }
     if measurement.structure:
@@ -77,13 +78,17 @@ def _against_limit(item: Measurement) -> str:
     return f"{item.label}: {item.value:.3g}{unit}, {side} the limit of {item.limit:.3g}{unit}."
 
 
-def about_places(places: Sequence[Place], tolerances: Tolerances) -> Iterator[Finding]:
-    """A mean hides a small place that is far off."""
+def about_places(places: Sequence[Place], tolerances: Tolerances, *, masked: bool) -> Iterator[Finding]:
+    """A mean hides a small place that is far off, so it is always named.
+
+    In a mask, the profile's share decides whether it may pass, unless it is large. A share of the whole body says
+    nothing, since the place may be the very one that is treated.
+    """
     far_off = [p for p in places if p.least_mm > tolerances.local_mm and p.volume_cc >= SMALLEST_PLACE_CC]
     if far_off:
-        worst = far_off[0]
+        worst, small = far_off[0], sum(place.volume_cc for place in far_off) < LARGE_PLACE_CC
         yield Finding(
-            "review",
+            "pass" if masked and small else "review",
             f"About {worst.volume_cc:.3g} cc around LPS {worst.position_text} is off by up to {worst.error_mm:.1f} mm, "
             f"over the local limit of {tolerances.local_mm:g} mm.",
         )
@@ -92,7 +97,7 @@ def about_places(places: Sequence[Place], tolerances: Tolerances) -> Iterator[Fi
 def about_pair(opinions: Opinions, measurements: Sequence[Measurement], *, alike: bool) -> Iterator[Finding]:
     """What holds whichever transform is judged. `alike` is False where the files name two modalities."""
     vouched = any(item.within_limit and item.name.partition(":")[0] in _MARKED_BY_PEOPLE for item in measurements)
-    if opinions.start.doubt() or opinions.likeness < UNRELATED_MATCH:
+    if opinions.start.doubt():
         yield Finding(
             "review" if vouched else "fail",
             "However they are aligned, the images match no better than unrelated ones; "

@@ -11,14 +11,17 @@ from isowarp.settings.schema import Settings, Value, setting
 class Tolerances(Settings):
     """The defaults are the looser end of AAPM TG-132's Table III: 3 mm, a Dice of 0.8 and no folding.
 
-    TG-132 knows no error map, so the three limits on the map's spread and extent are Isowarp's own.
+    TG-132 knows no error map, so the limits on the map's spread and extent are Isowarp's own.
     """
 
     error_mm: float = setting(
         3.0, "The largest mean error: predicted, at landmarks, and of inverse consistency.", limits=(0.1, 50)
     )
-    local_factor: float = setting(2.0, "No place or landmark may be off by this many times that.", limits=(1, 20))
-    bound_factor: float = setting(2.0, "The mean 90% bound may be this many times that.", limits=(1, 20))
+    local_factor: float = setting(2.0, "A place or landmark is far off beyond this many times that.", limits=(1, 20))
+    local_percent: float = setting(5.0, "The share of a mask or structure that may be far off.", limits=(0, 100))
+    bound_factor: float = setting(
+        2.0, "The mean 90% bound may be this many times the mean error's limit.", limits=(1, 20)
+    )
     unverified_percent: float = setting(
         15.0, "The largest share of the region that may lie outside either scan.", limits=(0, 100)
     )
