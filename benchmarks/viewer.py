@@ -15,7 +15,10 @@ from isowarp.geometry import DisplacementField, Grid, Image
 GRID = Grid((177, 512, 512), (2, 1, 1))
 DRAWN = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
-    while (document.querySelector("[aria-busy=true]")) await frame();
+    const deadline = performance.now() + 60_000;
+    while (document.querySelector("[aria-busy=true]")) {
+        if ((await frame()) > deadline) throw new Error("The viewer stayed busy.");
+    }
     await new Promise((resolve) => setTimeout(resolve));
     return performance.now();
 }"""

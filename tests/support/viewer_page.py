@@ -47,7 +47,8 @@ class Viewer:
         self.settle()
         script = """(c, points) => {
             const { data } = c.getContext("2d").getImageData(0, 0, c.width, c.height);
-            return points.map(([x, y]) => data[4 * (Math.floor(y * c.height) * c.width + Math.floor(x * c.width)) + 1]);
+            const starts = points.map(([x, y]) => 4 * (Math.floor(y * c.height) * c.width + Math.floor(x * c.width)));
+            return starts.map((start) => Math.max(...data.subarray(start, start + 3)));
         }"""
         places = np.linspace(start, end, 2000)
         fractions = np.transpose(self.fractions(name, *places.T)[1:]).tolist()

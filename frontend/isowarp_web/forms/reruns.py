@@ -28,7 +28,7 @@ class RerunForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, earlier: Registration) -> None:
         super().__init__(data, auto_id="rerun-%s")
-        same = "Measure the same REG again" if earlier.imported_from else f"As before: {earlier.method_label}"
+        same = "Measure the same REG again" if earlier.imported_from else "Same method and settings"
         others = [(name, method.label) for name, method in METHODS.items() if name != earlier.method["name"]]
         first = Deformable.name if earlier.imported_from else ""
         self.fields["method"] = forms.ChoiceField(choices=[("", same), *others], required=False, initial=first)

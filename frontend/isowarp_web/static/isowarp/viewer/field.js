@@ -27,7 +27,8 @@ export function fixedToMoving(scene, axis, vectors) {
   return (point) => {
     const [top, bottom, s] = between(down, point[down]);
     const [left, next, t] = between(right, point[right]);
-    const moved = [...scene.toPatient(point), 0];
+    const patient = scene.toPatient(point);
+    const moved = [patient[0], patient[1], patient[2], 0];
     const [above, below] = [4 * top * columns, 4 * bottom * columns];
     for (let c = 0; c < 4; c++) {
       const upper = (1 - t) * vectors[above + 4 * left + c] + t * vectors[above + 4 * next + c];

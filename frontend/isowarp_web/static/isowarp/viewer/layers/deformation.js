@@ -12,7 +12,7 @@ import { sameItems } from "../sheet.js";
 /** @import { ViewState } from "../state.js" */
 /** @import { Layer, View } from "../view.js" */
 
-const SAMPLE_MM = 3;
+const SAMPLE_MM = 4;
 const MOST_LINES = 400;
 const HEAD_PIXELS = 5;
 
@@ -45,11 +45,12 @@ export class DeformationLayer {
     if (state.showGrid) {
       const inputs = [vectors, state.withRigid, state.gridMm];
       if (!this.#traced || !sameItems(this.#traced.inputs, inputs)) this.#traced = { inputs, path: grid(view, moved) };
-      context.strokeStyle = "rgb(130 235 190 / 0.8)";
+      context.strokeStyle = "rgb(60 170 255 / 0.85)";
       context.stroke(view.onScreen(this.#traced.path));
     }
     if (state.showVectors) {
-      context.strokeStyle = "rgb(255 225 90)";
+      // Darker than bone and lighter than air.
+      context.strokeStyle = "rgb(255 150 20)";
       context.stroke(arrows(view, moved, (row, column) => toMoving(view.pointAt(row, column))[3] >= 0.5));
     }
   }

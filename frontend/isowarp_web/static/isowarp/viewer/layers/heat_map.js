@@ -8,7 +8,7 @@ import { Raster } from "../raster.js";
 /** @import { ViewState } from "../state.js" */
 /** @import { Layer, View } from "../view.js" */
 
-const hatch = hatching("rgb(255 255 255 / 0.9)", "rgb(70 75 85 / 0.5)");
+const hatch = hatching("rgb(255 255 255 / 0.7)", "rgb(40 45 55 / 0.45)");
 
 /** @implements {Layer} */
 export class HeatMapLayer {
@@ -39,6 +39,8 @@ export class HeatMapLayer {
     if (!heatMap.hatched) return;
     if (this.#unverified?.values !== values)
       this.#unverified = { values, area: areaOf(values, view.columns, Infinity) };
+    // A faint map must not make the unverified part look like any other.
+    context.globalAlpha = 1;
     hatch(context, view.onScreen(this.#unverified.area));
   }
 }
