@@ -1,6 +1,7 @@
 """Walks every API route as each kind of user. A new route fails here until it has a rule."""
 
 import json
+import re
 from pathlib import Path
 from string import Template
 
@@ -25,7 +26,7 @@ from isowarp_platform.reviews.services import decide
 from isowarp_web.urls import api
 from tests.access.areas.network import CALLER, DESTINATION
 from tests.access.rules import gathered, identifiers
-from tests.support.platform import add_user
+from tests.support.platform import add_user, queue_held
 from tests.support.platform_data import PATIENT_ID, publish, write_scan
 from tests.support.platform_rt import Scan, staged, two_scans
 
@@ -81,7 +82,8 @@ def ids(site, tmp_path, monkeypatch):
     }
     (tmp_path / "object.dcm").write_bytes(dose.read_bytes())
     monkeypatch.chdir(tmp_path)
-    return identifiers(site, rows | {"study_uid": moving.image.provenance.study_uid})
+    with queue_held():
+        return identifiers(site, rows | {"study_uid": moving.image.provenance.study_uid})
 
 
 def call(client, route, ids):
@@ -111,7 +113,7 @@ def client_of(user):
 
 def test_every_route_has_a_rule():
     routes = {
-        f"{method} {path.replace('uuidstr:', '')}"
+        f"{method} {re.sub('(uuidstr|int):', '', path)}"
         for _, router in api._routers
         for path, view in router.path_operations.items()
         for operation in view.operations
@@ -131,7 +133,9 @@ def test_another_department_finds_nothing(site, ids):
     for route, rule in RULES.items():
         response = call(client, route, ids)
         assert response.status_code in ((404,) if rule.names_object else (200, 201, 204)), route
-        assert not [secret for secret in (*ids.values(), PATIENT_ID) if secret in response.text], route
+        assert not [
+            secret for secret in (*ids.values(), PATIENT_ID) if isinstance(secret, str) and secret in response.text
+        ], route
         if (
             response.content
             and "count" in response.json()
@@ -143,6 +147,6 @@ def test_another_department_finds_nothing(site, ids):
 @pytest.mark.parametrize("role", Role.values)
 def test_each_role_can_do_exactly_what_its_rules_say(site, ids, role):
     client = client_of(getattr(site, role))
-    for route, rule in RULES.items():
-        response = call(client, route, ids)
-        assert response.status_code in ((200, 201, 204) if role in rule.roles else (rule.refusal,)), route
+    expected = {route: (200, 201, 204) if role in rule.roles else (rule.refusal,) for route, rule in RULES.items()}
+    answers = {route: call(client, route, ids).status_code for route in RULES}
+    assert [f"{route}: {status}" for route, status in answers.items() if status not in expected[route]] == []

@@ -21,6 +21,7 @@ from isowarp_platform.registrations.models import Registration
 from isowarp_platform.viewing import write_contours
 from isowarp_web.urls import urlpatterns
 from tests.access.rules import ANYONE, MEMBERS, gathered, identifiers
+from tests.support.platform import queue_held
 from tests.support.platform_rt import staged, two_scans
 from tests.support.reviewable import add_queued, finish
 
@@ -58,7 +59,8 @@ def addresses(site, tmp_path, monkeypatch):
         "conflict": Conflict.objects.create(upload=upload, patient=patient, kind=ConflictKind.TWO_NAMES),
         "token": create_token(user=site.uploader, name="script")[0],
     }
-    ids = identifiers(site, rows)
+    with queue_held():
+        ids = identifiers(site, rows)
     return {page.name: reverse(page.name, kwargs={key: ids[key] for key in page.pattern.converters}) for page in PAGES}
 
 

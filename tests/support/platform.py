@@ -1,6 +1,6 @@
 """Departments, users, uploads and jobs for tests that run the platform in their own process."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -64,6 +64,15 @@ def run_queued_jobs(*, second_opinions=False):
         unaided = patch("isowarp.qa.quality.consult", side_effect=InputError("The test asked for none."))
         with unaided if job.kind == JobKind.REGISTRATION and not second_opinions else nullcontext():
             run_job(job.id)
+
+
+@contextmanager
+def queue_held():
+    """The jobs that are queued now stay queued, although the block runs others."""
+    held = Job.objects.filter(id__in=list(Job.objects.filter(state=JobState.QUEUED).values_list("id", flat=True)))
+    held.update(state=JobState.CANCELLED)
+    yield
+    held.update(state=JobState.QUEUED)
 
 
 def drop_audit_triggers():
