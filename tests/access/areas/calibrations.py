@@ -1,9 +1,12 @@
+from isowarp_platform.patients.models import Patient, Volume
 from tests.access.rules import ADMINS, ALL, ANYONE, MEMBERS, REQUESTERS, Rule, listing
+from tests.support.studies import activated, stored_study
 
 STUDY = "/calibration-studies/{calibration_study_id}"
+SCANS = [{"volume_id": "{volume_id}"}, {"volume_id": "{second_patients_volume_id}"}]
 API_RULES = {
     "GET /calibration-studies": listing(),
-    "POST /calibration-studies": Rule(ADMINS, {"department_id": "{department_id}", "scans": []}),
+    "POST /calibration-studies": Rule(ADMINS, {"department_id": "{department_id}", "scans": SCANS}),
     f"GET {STUDY}": Rule(ALL),
     f"GET {STUDY}/files/{{study_file}}": Rule(REQUESTERS),
     f"POST {STUDY}/calibrations": Rule(
@@ -27,7 +30,14 @@ PAGE_RULES = {
 
 
 def rows(site, known):
-    from tests.support.studies import activated, stored_study
-
+    patient, volume = Patient.objects.create(department=site.department), Volume.objects.get(id=known["volume"].id)
+    series = patient.studies.create(uid="1.2").series.create(uid="1.2.3", is_image=True)
+    volume.id, volume.patient, volume.series = None, patient, series
+    volume.save(force_insert=True)
     study = stored_study(site)
-    return {"calibration_study": study, "calibration": activated(site, study), "study_file": "study.json"}
+    return {
+        "calibration_study": study,
+        "calibration": activated(site, study),
+        "study_file": "study.json",
+        "second_patients_volume": volume,
+    }
