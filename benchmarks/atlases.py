@@ -121,8 +121,8 @@ def prostate(options: argparse.Namespace, scratch: Path) -> None:
             f"{other} p = {stats.wilcoxon(ours, scores(other)).pvalue:.2g}" for other in ("equal", "staple")
         )
         print(
-            f"  {probabilistic.comparison}: r = {correlation(found, probabilistic):.2f}, probabilistic {ours.mean():.3f}, "
-            f"most similar {scores(best.variant).mean():.3f}; against {tests}"
+            f"  {probabilistic.comparison}: r = {correlation(found, probabilistic):.2f}, "
+            f"probabilistic {ours.mean():.3f}, most similar {scores(best.variant).mean():.3f}; against {tests}"
         )
     if settings == MultiAtlas():
         cases = (case("prostate", name) for name in names("prostate"))

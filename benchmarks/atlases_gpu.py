@@ -1,6 +1,6 @@
 """Batched atlas registration on a GPU against the CPU, for a host that has only NumPy, SciPy and JAX.
 
-python benchmarks/atlases_gpu.py pack FILE.npz   where the public data is: 20 hippocampus atlases, a target, the CPU's answer
+python benchmarks/atlases_gpu.py pack FILE.npz   where the public data is: 21 hippocampi and the CPU's answer
 python benchmarks/atlases_gpu.py run FILE.npz    on the GPU host, with `workers` on the PYTHONPATH
 """
 

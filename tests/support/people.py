@@ -53,7 +53,8 @@ def write_patient(folder, seed, names=NAMES, patient_id=None):
     """The person as a DICOM series in `folder`, and as an RTSTRUCT beside it."""
     image, masks = contoured(seed, names)
     placed = replace(image, grid=replace(GRID, frame_of_reference=new_uid()))
-    write_scan(folder, placed, patient_id=patient_id or f"SIM-{seed}", name=f"Simulated^{patient_id or seed}")
+    patient_id = patient_id or f"SIM-{seed}"
+    write_scan(folder, placed, patient_id=patient_id, name=f"Simulated^{patient_id}")
     scan, path = read_image(folder), folder.with_suffix(".dcm")
     drawn = [replace(trace(name, mask.voxels, scan.grid), colour=(200, 40, 90)) for name, mask in masks.items()]
     rt.write_structures(drawn, scan, path, review=rt.Review("accepted"), description="Clinic")

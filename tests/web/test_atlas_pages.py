@@ -48,7 +48,7 @@ def test_a_library_is_built_validated_and_used(site, signed_in, client, tmp_path
     assert [len(shape["slabs"]) > 2 for shape in shapes] == [True, True]
     assert uploader.get(reverse("atlas_contours", args=[segmentation.id, 9])).status_code == 404
 
-    decision = {"verdict": "accepted", "level": 1, "permitted_uses": ["contouring"], "accepted_parts": ["Gland"]}
+    decision = {"verdict": "accepted", "level": 1, "permitted_uses": ["contouring"], "accepted_parts": [0]}
     assert reviewer.post(reverse("segmentation", args=[segmentation.id]), decision).status_code == 302
     with zipfile.ZipFile(io.BytesIO(uploader.post(reverse("export", args=[result.id])).getvalue())) as archive:
         files = {one.Modality: one for one in (pydicom.dcmread(archive.open(name)) for name in archive.namelist())}

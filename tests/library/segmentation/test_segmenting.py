@@ -118,6 +118,12 @@ def test_a_structure_outside_the_scan_is_absent(atlases):
     assert "Absent: Node." in found.reasons
 
 
+def test_an_image_of_something_else_fails_and_a_lone_atlas_does_not(atlases, cache):
+    noise = np.random.default_rng(0).normal(0, 300, GRID.shape)
+    assert segment(Image(noise, GRID, "CT"), atlases).verdict == "fail"
+    assert segment(IMAGE, atlases_from({"case1": CASES["case1"]}, cache=cache)).verdict == "review"
+
+
 def test_a_scan_is_never_its_own_atlas(atlases):
     image = person(1)[0]
     found = segment(replace(image, grid=replace(GRID, origin=(0, 0, 0))), atlases)

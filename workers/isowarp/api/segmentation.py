@@ -57,8 +57,9 @@ class Segmentation(Outcome):
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         # An earlier run's files go first, so that none can be taken for part of this result.
-        for name in ("result.json", "structures.dcm", "segmentation.dcm"):
-            (folder / name).unlink(missing_ok=True)
+        masks = list(folder.glob("structures/*.nii.gz")) if (folder / "uncertainty.nii.gz").exists() else []
+        for path in (folder / "result.json", folder / "structures.dcm", folder / "segmentation.dcm", *masks):
+            path.unlink(missing_ok=True)
         self.save_maps(folder)
         drawn = sum(np.count_nonzero(finding.region.mask) for finding in self.structures if finding.region)
         if drawn and (self.image.provenance or drawn > np.count_nonzero(self.labels.voxels)):
@@ -102,7 +103,7 @@ def read_atlases(
     Args:
         rename: maps a structure's name in the files to its name in the library. Several may become one.
         only: the structures to segment, after renaming; by default all.
-        cache: a folder that keeps the registrations. Without one they are kept for as long as the result is.
+        cache: a folder that keeps the registrations. Without one they last as long as the returned object.
     """
     cases, names = atlas_folders.list_cases(Path(folder)), atlas_folders.label_names(Path(folder))
     renamer = atlas_folders.Renamer(rename or {}, only)

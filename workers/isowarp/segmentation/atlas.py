@@ -57,10 +57,11 @@ def prepare_target(image: Image, role: str = "target") -> Target:
     if min(image.grid.shape) < 4:
         raise InputError(f"The {role} image has shape {image.grid.shape}; atlases need at least 4 slices each way.")
     axial = Grid((2, 2, 2), np.full(3, max(image.grid.spacing)))
-    scan = prepare(inputs.parallel_to(image, axial), role)
+    turned = inputs.parallel_to(image, axial)
+    scan = prepare(turned, role)
     overview = scan.on(within(scan.grid, OVERVIEW_VOXELS))
-    fingerprint = _hash(scan.signal.values)
-    key = _hash(fingerprint, scan.scanned.values, scan.focus.values, scan.grid.index_to_patient)
+    fingerprint = _hash(turned.voxels)
+    key = _hash(fingerprint, image.modality, scan.scanned.values, scan.grid.index_to_patient)
     return Target(image.modality, scan, overview, key, fingerprint)
 
 

@@ -16,13 +16,11 @@ from isowarp.segmentation.labelling import Region, carried, label_map
 from isowarp.segmentation.library import Library, Member, patient_key
 from isowarp.segmentation.panel import FEWEST_TO_OUTVOTE, Panel, convene, in_parallel
 from isowarp.segmentation.registering import register_atlases
-from isowarp.segmentation.result import Finding, Outcome
+from isowarp.segmentation.result import OWN_ATLAS, Finding, Outcome
 from isowarp.segmentation.store import Store
 from isowarp.segmentation.validation import learn, regions_of
 from isowarp.settings.segmentation import MultiAtlas, check_same_kind, scan_kind
 from isowarp.settings.validation import Expectation, Validation
-
-OWN_ATLAS = "It is of the same patient, or the same scan."
 
 
 def usable_atlases(image: Image, target: Target, library: Library) -> list[Member]:

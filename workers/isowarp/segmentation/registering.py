@@ -24,6 +24,7 @@ GPU_BATCH = 8
 THREADS = min(os.cpu_count() or 1, 4)
 """An atlas's arrays are too small for one program to fill several cores, so several atlases run at once."""
 FEWEST_FOR_A_STRUCTURE = 5
+NOT_PRESELECTED = "Other atlases match better."
 
 
 @dataclass
@@ -78,7 +79,7 @@ def register_atlases(
             lambda done: progress(0.3 + 0.7 * done / len(chosen), f"Deforming atlas {done + 1} of {len(chosen)}"),
         )
     matches = {member: final[member] for member in chosen if not final[member].fault}
-    others = {m.name: final[m].fault or "Other atlases match better." for m in members if m not in matches}
+    others = {m.name: final[m].fault or NOT_PRESELECTED for m in members if m not in matches}
     return Registered(matches, others, len(fresh))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from isowarp import __version__
 from isowarp.geometry import Image
 from isowarp.segmentation.labelling import Region
+from isowarp.segmentation.registering import NOT_PRESELECTED
 from isowarp.settings.segmentation import MultiAtlas
 from isowarp.settings.validation import Expectation
 
@@ -16,6 +17,8 @@ RECORD_FORMAT = 1
 GOOD_DICE = 0.8
 """The tolerance of AAPM TG-132."""
 POOR_DICE = 0.5
+OWN_ATLAS = "It is of the same patient, or the same scan."
+MOSTLY_FAILED = "Most atlases could not be registered; check that the image shows their anatomy, in their contrast."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,9 @@ class Outcome:
     def verdict(self) -> Literal["pass", "review", "fail"]:
         """A proposal for the reviewer. Only a validated library can pass."""
         expected = [finding.expected.dice for finding in self.structures if finding.expected]
-        if not expected or np.median(expected) < POOR_DICE:
+        if all(finding.absent for finding in self.structures) or self._failed > len(self.atlases):
+            return "fail"
+        if expected and np.median(expected) < POOR_DICE:
             return "fail"
         return "review" if self.reasons else "pass"
 
@@ -90,7 +95,12 @@ class Outcome:
             "Absent": [finding.name for finding in self.structures if finding.absent],
             "Incomplete or thinly supported": [f.name for f in self.structures if f.note and not f.absent],
         }
-        return [f"{words}: {_listed(names)}." for words, names in groups.items() if names]
+        reasons = [f"{words}: {_listed(names)}." for words, names in groups.items() if names]
+        return [MOSTLY_FAILED, *reasons] if self._failed > len(self.atlases) else reasons
+
+    @property
+    def _failed(self) -> int:
+        return sum(why not in (OWN_ATLAS, NOT_PRESELECTED) for why in self.left_out.values())
 
     def record(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
