@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from isowarp.geometry import Mask, Voxels
 
 EDGE = 16
+SAMPLED_AT_ONCE = 2**14
 UNKNOWN: dict[str, float] = {"<i2": -32768, "<f2": np.nan, "<f4": np.nan}
 """For each stored type, the value of a voxel that lies outside the scan or the map's region."""
 
@@ -68,6 +69,12 @@ def as_floats(stored: NDArray[Any]) -> Voxels:
 def sample_bricks(path: Path, shape: list[int], indices: Sequence[Voxels]) -> Voxels:
     """Interpolate linearly at fractional voxels, given one array for each axis. NaN lies outside the volume."""
     bricks = np.asarray(np.load(path, mmap_mode="r"))
+    # A few rows at a time stay in the processor's cache, and leave no large blocks in the web process's threads.
+    parts = zip(*(np.array_split(along, 1 + along.size // SAMPLED_AT_ONCE) for along in indices), strict=True)
+    return np.concatenate([_interpolated(bricks, shape, part) for part in parts])
+
+
+def _interpolated(bricks: NDArray[Any], shape: list[int], indices: Sequence[Voxels]) -> Voxels:
     strides = np.array(bricks.strides) // bricks.itemsize
     inside = np.logical_and.reduce([np.abs(indices[a] - (size - 1) / 2) <= size / 2 for a, size in enumerate(shape)])
     ends, weights = [], []
