@@ -67,7 +67,8 @@ class Loaded:
 
 def load_version(version: Version, progress: Progress) -> Loaded:
     """An atlas is prepared by the first job that needs it under these names."""
-    rows, members, numbers = usable_atlases(version), {}, {}
+    rows, members = usable_atlases(version), {}
+    numbers: dict[str, int] = {}
     for index, row in enumerate(rows):
         progress(index / len(rows), f"Preparing atlas {index + 1} of {len(rows)}")
         recipe = storage.json_sha256([__version__, [version.name_for(name) for name in row.structure_names]])

@@ -11,7 +11,7 @@ import typer
 from isowarp.errors import InputError
 from isowarp.home import data_folder
 from isowarp.settings.segmentation import FUSION_LABELS, AtlasRegistration, Fusion, Measure, MultiAtlas, Region
-from isowarp_cli.commands.register import FORMATS, VOLUME
+from isowarp_cli.image_options import FORMATS, VOLUME
 from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:

@@ -37,7 +37,7 @@ def library(request: Request, library_id: UUID) -> HttpResponse:
     library = selectors.get_library(request.user, library_id)
     version, imports = library.current, list(selectors.list_imports(request.user, library)[:3])
     validations = list(selectors.list_validations(request.user, library)[:LATEST])
-    working = [one for one in (*imports, *validations) if one.job.is_active]
+    working = [job for job in (*(one.job for one in imports), *(one.job for one in validations)) if job.is_active]
     if request.htmx.trigger == "progress" and not working:
         return HttpResponseClientRefresh()
     context: dict[str, Any] = {

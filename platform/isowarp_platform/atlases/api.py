@@ -25,7 +25,7 @@ from isowarp_platform.results.api import ResultOut
 from isowarp_platform.results.models import Standing
 
 router = Router(tags=["atlases and segmentation"])
-SETTINGS = Field({}, description=" ".join(f"`{one.name}`: {one.help}" for one in MultiAtlas.options()))
+SETTINGS: Any = Field({}, description=" ".join(f"`{one.name}`: {one.help}" for one in MultiAtlas.options()))
 
 
 class NewLibrary(StrictSchema):

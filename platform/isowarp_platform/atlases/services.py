@@ -70,7 +70,7 @@ def add_patient(*, user: User | None, library: Library, volume: Volume, structur
     return atlas
 
 
-def request_import(*, user: User | None, library: Library, archive: UploadedFile) -> Import:
+def request_import(*, user: User | None, library: Library, archive: "UploadedFile[bytes]") -> Import:
     """Queue the import of a zipped folder with `images/` and `labels/`. All its atlases are added, or none."""
     require(user, Action.UPLOAD, library.department_id)
     check_file_bytes(archive.size or 0)
@@ -146,7 +146,7 @@ def share_library(*, user: User | None, library: Library, departments: Sequence[
     library.lock()
     others = {department.id for department in departments} - {library.department_id}
     before = set(library.shared_with.values_list("id", flat=True))
-    library.shared_with.set(others)
+    library.shared_with.set([department for department in departments if department.id in others])
     for action, changed in (("shared", others - before), ("unshared", before - others)):
         for department_id in sorted(changed):
             versions.record_change(user, library, action, with_department=str(department_id))

@@ -80,7 +80,7 @@ def make_atlas(image: Image, masks: Mapping[str, Image]) -> Atlas:
     detail = whole.detail.on(within(kept, MOST_DETAIL_VOXELS))
     coarse = whole.overview
     overview = replace(coarse, focus=Layer(coarse.focus.values * _nearness(coarse.grid, grid.corners), coarse.grid))
-    key = _hash(whole.key, grid.index_to_patient, maps.any(0))
+    key = _hash(whole.key, grid.index_to_patient, maps.max(0) > 0)
     centres = [mask.grid.cropped(bounding_box(mask.voxels != 0)).centre for mask in masks.values()]
     around = replace(whole, detail=detail, overview=overview, key=key)
     return Atlas(around, tuple(masks), maps, map_of, grid, np.array(centres))

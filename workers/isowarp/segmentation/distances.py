@@ -25,7 +25,8 @@ def _to_nearest(mask: Mask, spacing_mm: Sequence[float]) -> Voxels:
     """To the nearest face of the mask's nearest voxel. Centre to centre would add half a slice to every distance."""
     nearest = ndimage.distance_transform_edt(~mask, spacing_mm, return_distances=False, return_indices=True)
     squares = np.zeros(mask.shape, np.float32)
-    for found, own, mm in zip(nearest, np.indices(mask.shape, np.int32, sparse=True), spacing_mm, strict=True):
+    for axis, (found, mm) in enumerate(zip(nearest, spacing_mm, strict=True)):
+        own = np.arange(mask.shape[axis], dtype=np.int32).reshape(-1, *[1] * (2 - axis))
         squares += (np.maximum(np.abs(found - own).astype(np.float32) - 0.5, 0) * mm) ** 2
     return np.asarray(np.sqrt(squares))
 

@@ -42,7 +42,7 @@ def place(target: Target, atlases: Sequence[Atlas], shapes: Sequence[Shape], bat
         if shifts := likely_shifts(target.overview, atlas.scan.overview, SHIFT_TERM, 1):
             matrix[:3, 3] = shifts[0]
             if pair := _pair(target, atlas, matrix, levels[-1]):
-                filled = Layer(atlas.maps.any(0).astype(np.float32), atlas.grid).on(pair.moving.grid)
+                filled = Layer(np.asarray(atlas.maps.any(0), np.float32), atlas.grid).on(pair.moving.grid)
                 pairs[index] = replace(pair, moving=replace(pair.moving, focus=filled))
         matches.append(Match(matrix, at_rest, 0.0, "" if shifts else "No part of it resembles the image."))
     fits = programs.run_batch(programs.place, list(map(_arrays, pairs.values())), levels, batch)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from tempfile import TemporaryFile
 from typing import TypeVar
 
 import numpy as np
 
-from isowarp.geometry import Grid, Voxels, apply_matrix
+from isowarp.geometry import Grid, Points, Voxels, apply_matrix
 from isowarp.geometry.rasterising import Box
 from isowarp.kernels.device import cores_for_jax
 from isowarp.qa.overlap import dice
@@ -68,7 +68,7 @@ class Panel:
     @cached_property
     def votes(self) -> dict[str, Voxels]:
         """The mean of the opinions, in each structure's box."""
-        return {name: sum(self.occupancies(name), np.float32(0)) / len(self.holders(name)) for name in self.boxes}  # type: ignore[misc]
+        return {name: reduce(np.add, self.occupancies(name)) / len(self.holders(name)) for name in self.boxes}
 
     @cached_property
     def agreements(self) -> dict[str, list[float]]:
@@ -123,7 +123,7 @@ def convene(target: Target, registered: Registered, settings: MultiAtlas) -> Ite
 
 def _strays(matches: Mapping[Member, Match]) -> list[str]:
     """Atlases whose structures mostly lie far from where the others put them."""
-    centres = defaultdict(dict[str, np.ndarray])
+    centres: dict[str, dict[str, Points]] = defaultdict(dict)
     for member, match in matches.items():
         landed = apply_matrix(np.linalg.inv(match.fixed_to_moving), member.facts["centres_mm"])
         for structure, centre in zip(member.structures, landed, strict=True):

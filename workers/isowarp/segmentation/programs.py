@@ -91,7 +91,8 @@ def run_batch(program: Callable[..., R], batch: Sequence[Arrays], shapes: Sequen
 
 @compiled
 def _side_by_side(stacked: Arrays, *, program: Callable[..., R], shapes: tuple[Shape, ...]) -> R:
-    return jax.vmap(partial(inspect.unwrap(program), shapes=shapes))(stacked)
+    results: R = jax.vmap(partial(inspect.unwrap(program), shapes=shapes))(stacked)
+    return results
 
 
 def _merged(shapes: Sequence[Shape], steps: Sequence[int]) -> list[tuple[Shape, int]]:
@@ -109,7 +110,7 @@ def _level(arrays: Arrays, shape: Shape, term: DataTerm) -> tuple[Level, Any]:
     scale_mm = spacings_mm[0].sum() - spacings_mm[0].min() - spacings_mm[0].max()
     scans = resize(jnp.concatenate([arrays.fixed, arrays.moving[:2]]), shape, cubic=True)
     values, weights = values_and_weight(scans[0::3], scans[1::3])
-    fixed, moving = jax.vmap(lambda *scan: channels(term, *scan, scale_mm))(values, weights, spacings_mm)
+    fixed, moving = jax.vmap(partial(channels, term, scale_mm=scale_mm))(values, weights, spacings_mm)
     matrix = _conjugated(arrays.fixed_to_moving_index, np.linalg.inv(to_finest))
     level = Level(fixed, moving, weights[0] * jnp.clip(scans[2], 0, 1), weights[1], matrix, spacings_mm[0], scale_mm)
     return lax.optimization_barrier(level), to_finest

@@ -114,7 +114,7 @@ def _through_store(
                 for member, match in zip(due, work(due), strict=True):
                     store.put(keys[member], match)
                     ours[keys[member]] = match
-            return {member: match for member in group if (match := ours.get(keys[member]))}
+            return {member: done for member in group if (done := ours.get(keys[member]))}
 
     pool = ThreadPoolExecutor(THREADS)
     try:

@@ -52,9 +52,11 @@ def propose(name: str, atlas: Atlas, match: Match, grid: Grid, shelf: Shelf) -> 
 
     def carried(volume: NDArray[Any], to_index: Matrix, *, labels: bool) -> NDArray[Any]:
         flat = FlatVolume.of(volume)
-        matrices = [jnp.asarray(m.astype(np.float32)) for m in (to_index @ grid.index_to_patient, to_index[:3, :3])]
+        of_grid, of_mm = (
+            jnp.asarray(m.astype(np.float32)) for m in (to_index @ grid.index_to_patient, to_index[:3, :3])
+        )
         parts = [
-            _carry(flat, start, shape, *matrices, moved_mm[start : start + CHUNK], labels=labels)
+            _carry(flat, start, shape, of_grid, of_mm, moved_mm[start : start + CHUNK], labels=labels)
             for start in range(0, grid.size, CHUNK)
         ]
         return np.concatenate(parts, axis=-1)[:, : grid.size].reshape(-1, *grid.shape)
@@ -79,14 +81,14 @@ def _carry(
     shape: Array,
     grid_to_index: Array,
     mm_to_index: Array,
-    moved_mm: Array,
+    moved_mm: Array | Voxels,
     *,
     labels: bool,
 ) -> Array:
     row, x = jnp.divmod(start + jnp.arange(CHUNK), shape[2])
     still = transformed(grid_to_index, [i.astype(jnp.float32) for i in (*jnp.divmod(row, shape[1]), x)])
     indices = lax.optimization_barrier(
-        [i + d for i, d in zip(still, transformed(mm_to_index, list(moved_mm.T)), strict=True)]
+        [i + d for i, d in zip(still, transformed(mm_to_index, jnp.transpose(moved_mm)), strict=True)]
     )
     return _two_largest(volume, indices) if labels else sample_flat(*volume, indices)[None]
 

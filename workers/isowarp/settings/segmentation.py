@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
 from isowarp.errors import InputError
 from isowarp.settings.schema import Method, setting
@@ -93,4 +93,4 @@ class MultiAtlas(Method):
     @classmethod
     def from_record(cls, record: Mapping[str, object]) -> "MultiAtlas":
         """Settings from their stored form. Absent ones take their defaults."""
-        return cast(MultiAtlas, cls.from_values({key: value for key, value in record.items() if key != "name"}))
+        return cls.from_values({key: value for key, value in record.items() if key != "name"})
