@@ -1,6 +1,6 @@
 """The study of Bosma et al. (2023) on the first ten public prostate scans, beside the published figures.
 
-python benchmarks/calibration_study.py [--table-1 | --quick] [--out DIR]
+python benchmarks/calibration_study.py [--table-1 | --quick] [--patients N] [--out DIR]
 """
 
 import argparse
@@ -67,13 +67,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table-1", action="store_true", help="Only the 5,000 deformations, at all noise levels.")
     parser.add_argument("--quick", action="store_true", help="A tenth of those, for timing.")
+    parser.add_argument("--patients", type=int, default=10)
     parser.add_argument("--out", type=Path)
     arguments = parser.parse_args()
     settings = StudySettings()
     if arguments.table_1 or arguments.quick:
         settings = StudySettings(deformations=50 if arguments.quick else 500, estimates=0, pairs=0)
     began, cohort = time.perf_counter(), PUBLIC_DATA / "cohorts" / "prostate"
-    paths = sorted((cohort / "images").iterdir())[:10]
+    paths = sorted((cohort / "images").iterdir())[: arguments.patients]
     found = isowarp.calibrate(((isowarp.read(p), isowarp.read(cohort / "labels" / p.name)) for p in paths), settings)
     seconds = time.perf_counter() - began
     if arguments.out:

@@ -1,6 +1,13 @@
+from isowarp_platform.calibrations.models import Calibration
 from isowarp_platform.patients.models import Patient, Volume
 from tests.access.rules import ADMINS, ALL, ANYONE, MEMBERS, REQUESTERS, Rule, listing
 from tests.support.studies import activated, stored_study
+
+
+def activate_again(client, path):
+    Calibration.objects.update(is_active=False)
+    return client.post(path)
+
 
 STUDY = "/calibration-studies/{calibration_study_id}"
 SCANS = [{"volume_id": "{volume_id}"}, {"volume_id": "{second_patients_volume_id}"}]
@@ -14,7 +21,7 @@ API_RULES = {
     ),
     "GET /calibrations": listing(),
     "GET /calibrations/{calibration_id}/record": Rule(ALL),
-    "POST /calibrations/{calibration_id}/activate": Rule(ADMINS),
+    "POST /calibrations/{calibration_id}/activate": Rule(ADMINS, send=activate_again),
     "POST /calibrations/{calibration_id}/deactivate": Rule(ADMINS),
 }
 PAGE_RULES = {
