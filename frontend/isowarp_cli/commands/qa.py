@@ -97,7 +97,7 @@ def command(
             f"({place.least_mm:.1f} to {place.bound_mm:.1f}) in {place.volume_cc:.1f} cc"
         )
     for band in bands:
-        means = [curve.mean_gy for curve in (band.nominal, band.low, band.high)]
-        figures = "unknown" if None in means else "{:.2f} Gy ({:.2f} to {:.2f})".format(*means)
+        mean_gy, low_gy, high_gy = band.nominal.mean_gy, band.low.mean_gy, band.high.mean_gy
+        figures = "unknown" if low_gy is None else f"{mean_gy:.2f} Gy ({low_gy:.2f} to {high_gy:.2f})"
         typer.echo(f"Mean dose, {band.nominal.name}: {figures}")
     typer.echo(f"Written to {out}, unreviewed.")

@@ -75,20 +75,18 @@ def test_a_structure_has_its_own_verdict_within_a_region_that_is_right():
     assert (found["estimate:Heart"].within_limit, found["estimate:Tumour"].within_limit) == (True, False)
 
 
-def test_blanking_an_organs_texture_widens_its_bound_and_fails_nothing():
-    pair = torso.breathing()
+def test_blanking_the_texture_widens_the_bound_and_fails_nothing():
+    pair, random = torso.breathing(), np.random.default_rng(0)
+    in_fixed, in_moving = (
+        np.linalg.norm(p - (-40, 0, 0), axis=-1) for p in (POINTS + truth_plus(0).displacement_mm, POINTS)
+    )
     fixed, moving = (
-        replace(image, voxels=np.where(np.linalg.norm(POINTS - (-40, 0, 0), axis=-1) < 80, 0, image.voxels) + noise)
-        for image, noise in zip(
-            (pair.fixed, pair.moving), np.random.default_rng(0).normal(0, 5, (2, *torso.GRID.shape)), strict=True
-        )
+        replace(image, voxels=np.where(from_centre_mm < 80, random.normal(0, 5, torso.GRID.shape), image.voxels))
+        for image, from_centre_mm in ((pair.fixed, in_fixed), (pair.moving, in_moving))
     )
-    middle = Image(np.linalg.norm(POINTS - (-40, 0, 0), axis=-1) < 25, torso.GRID)
-    blank, textured = (
-        isowarp.judge(fixed, moving, truth_plus(0), middle, tolerances=TOLERANCES),
-        judge(truth_plus(0), middle),
-    )
-    assert figures(blank)["bound"].value > 1.4 * figures(textured)["bound"].value
+    middle = Image(in_fixed < 25, torso.GRID)
+    blank = isowarp.judge(fixed, moving, truth_plus(0), middle, tolerances=TOLERANCES)
+    assert figures(blank)["bound"].value > 1.4 * figures(judge(truth_plus(0), middle))["bound"].value
     assert blank.verdict == "review"
 
 

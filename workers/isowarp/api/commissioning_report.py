@@ -37,7 +37,7 @@ def write_report(outcomes: Sequence[Outcome], system: Mapping[str, str], path: P
         Spacer(0, 14 * mm),
         _text("Reviewed by ______________________________      Date ________________"),
     ]
-    margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), 16 * mm)
+    margins: dict[str, Any] = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), 16 * mm)
     SimpleDocTemplate(str(path), pagesize=A4, title="Isowarp commissioning report", **margins).build(story)
 
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isowarp.api.doses import write_curves
 from isowarp.dose.band import Band
@@ -37,7 +38,7 @@ class Quality(quality.Quality):
         # An earlier run's verdict goes first, so that it cannot stand beside these maps.
         for name in ("qa.json", *_SOMETIMES_WRITTEN):
             (folder / name).unlink(missing_ok=True)
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "error": self.error.voxels,
             "error-bound": self.bound.voxels,
             # ITK reads infinity in a NIfTI file as 0, which would look like a perfect bound.

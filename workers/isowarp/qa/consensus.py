@@ -41,6 +41,11 @@ class Consensus:
     level: Level
     window_mm: float
 
+    @property
+    def typical_doubt_mm(self) -> float:
+        doubts_mm = self.doubt_mm[self.shown > 0.5]
+        return float(np.median(doubts_mm)) if doubts_mm.size else np.inf
+
 
 def pool_opinions(fields: Sequence[Field], nodes: Grid, level: Level, window_mm: float, kind: Kind) -> Consensus:
     """Each opinion counts locally by how well the images match under it.

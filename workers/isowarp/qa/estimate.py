@@ -17,6 +17,8 @@ from isowarp.settings.criteria import CRITERIA, Criterion
 NORMAL_90 = 1.2816
 CHI_90 = 2.5003
 """The 90th percentiles of a standard normal value, and of the length of three."""
+DOUBT_IN_MEAN = 0.8
+"""Noise adds 0.85 of its variance to the squared mean length of a short vector, and 0.67 to that of a long one."""
 CLEARLY_BETTER = (0.05, 0.35)
 """From this lead in the local match to that, the images take a transform's side against the consensus."""
 _SLAB_VOXELS = 2**21
@@ -54,8 +56,7 @@ class Estimate:
         return cls(nothing, Bound(nothing.voxels + np.float32(np.inf), grid), nothing, np.zeros(grid.shape, bool))
 
     def summarise(self, region: Mask, structure: str = "", *, far_mm: float = np.inf) -> list[Measurement]:
-        """The means of the three maps over a region, the error's first, and the shares that are off by `far_mm` or
-        unverified."""
+        """The means of the three maps over a region, the error's first; then the far-off and unverified shares."""
         compared, bounds = region & self.compared, self.bound.voxels[region]
         verified, least = bounds[np.isfinite(bounds)], self.least.voxels[compared]
         means = (
@@ -98,7 +99,7 @@ def estimate(opinions: Opinions, transform: Transform, lands: Mask | None = None
         axis_mm = np.sqrt((doubt_mm**2 + voxels_mm2) / 3)
         bound[slab] = upper_quantile_mm(distance_mm, axis_mm)
         distance_mm *= 1 - conceded
-        error[slab] = np.sqrt(distance_mm**2 + 0.8 * doubt_mm**2)
+        error[slab] = np.sqrt(distance_mm**2 + DOUBT_IN_MEAN * doubt_mm**2)
         least[slab] = np.maximum(distance_mm - NORMAL_90 * axis_mm, 0)
     bound[~(compared if lands is None else compared & lands)] = np.inf
     return Estimate(Image(error, grid), Bound(bound, grid), Image(least, grid), compared)

@@ -13,21 +13,22 @@ from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
 from isowarp.kernels.sampling import sample, transformed, voxel_indices
 from isowarp.qa.consensus import Consensus, pool_opinions
-from isowarp.qa.orientation import CLEAR_STRENGTH, Placement, place
+from isowarp.qa.orientation import CLEAR_STRENGTH, UNBEATABLE_STRENGTH, Placement, place
 from isowarp.registration.alignment import Start
 from isowarp.registration.equations import Field
 from isowarp.registration.flow import flow
 from isowarp.registration.inputs import check_pair
 from isowarp.registration.memory import check_memory
-from isowarp.registration.methods.deformable import deform
+from isowarp.registration.methods.deformable import NOISE, deform
 from isowarp.registration.problem import Problem
-from isowarp.registration.pyramid import Level, Pair
+from isowarp.registration.pyramid import Pair
 from isowarp.registration.regulariser import Stiffness
 from isowarp.registration.report import Progress, Report
 from isowarp.registration.similarity import DataTerm, build_level
 from isowarp.settings import Deformable
 
-NOISE = 0.02
+SCATTERED_MM = 2.5
+_STEPS = 4
 _INVERSION_STEPS = 8
 
 
@@ -56,8 +57,9 @@ class _Remembering(Problem):
     pairs: list[Pair] = field(default_factory=list)
 
     def pyramid(self, scales_mm: Sequence[float], *, tight: bool = False) -> list[Pair]:
-        self.pairs[:] = super().pyramid(scales_mm, tight=tight)
-        return self.pairs
+        made = super().pyramid(scales_mm, tight=tight)
+        self.pairs.extend(made)
+        return made
 
 
 def consult(
@@ -82,9 +84,13 @@ def consult(
         report.advance(0, "Aligning for second opinions")
         placed = place(fixed, moving, hint)
         consensus = _consensus(placed, report)
+        # A body's outline alone can match clearly the wrong way round, but then the opinions scatter.
+        if CLEAR_STRENGTH <= placed.start.strength < UNBEATABLE_STRENGTH and consensus.typical_doubt_mm > SCATTERED_MM:
+            report.advance(0.9, "Trying other orientations")
+            if not placed.turned and (again := place(fixed, moving, hint, enough=UNBEATABLE_STRENGTH)).turned:
+                placed, consensus = again, _consensus(again, Report(lambda _, text: report.advance(0.95, text)))
     matrix = placed.turned_to_moving @ placed.start.alignment.fixed_to_moving
-    turned = not np.array_equal(placed.turned_to_moving, np.eye(4))
-    return Opinions(fixed.grid, moving.grid, consensus, matrix, placed.start, turned)
+    return Opinions(fixed.grid, moving.grid, consensus, matrix, placed.start, placed.turned)
 
 
 def _consensus(placed: Placement, report: Report) -> Consensus:
@@ -100,7 +106,8 @@ def _consensus(placed: Placement, report: Report) -> Consensus:
 
     # Its own search, regulariser and edge of the scan all act on the other image's anatomy.
     report.advance(0.4, "Second opinion 2 of 4: backwards")
-    reverse = Problem(placed.moving, placed.fixed, np.linalg.inv(matrix), kind, None, Report(), agreement, kind)
+    moving_to_fixed = np.asarray(np.linalg.inv(matrix), np.float64)
+    reverse = Problem(placed.moving, placed.fixed, moving_to_fixed, kind, None, Report(), agreement, kind)
     backwards = _inverse(deform(reverse, Deformable()), matrix, forwards)
     middle = Layer((forwards.values + np.asarray(backwards)) / 2, nodes)
 
@@ -110,23 +117,20 @@ def _consensus(placed: Placement, report: Report) -> Consensus:
     coarse_nodes = coarse.node_grid()
     blurred = smooth(middle.on(coarse_nodes).values, 2 * coarse.scale_mm / np.array(coarse_nodes.spacing))
     stiff = Stiffness(0.3 if kind == "correlation" else 1.0, 0.12, 0.5)
-    other = flow(build_level(coarse, other_term), other_term, jnp.asarray(blurred), stiff, 1.5 * coarse.scale_mm, 4)
+    other = flow(
+        build_level(coarse, other_term), other_term, jnp.asarray(blurred), stiff, 1.5 * coarse.scale_mm, _STEPS
+    )
 
     report.advance(0.8, "Second opinion 4 of 4: a supple field")
     window_mm = 2 * coarse.scale_mm
     term = DataTerm(kind, 0.5 * window_mm / finest.scale_mm, NOISE, broad_share=0.0 if kind == "correlation" else None)
     level = build_level(finest, term)
-    supple = _supple(level, term, jnp.asarray(middle.values), finest.scale_mm)
+    # Smooth steps with almost no pull on the whole field show what the default's stiffness held back.
+    slack = Stiffness(0.03 if kind == "correlation" else 0.3, 10.0, 1.0)
+    supple = flow(level, term, jnp.asarray(middle.values), slack, 1.5 * finest.scale_mm, _STEPS)
 
     fields = [forwards.values, backwards, Layer(np.asarray(other), coarse_nodes).on(nodes).values, supple]
     return pool_opinions([jnp.asarray(f) for f in fields], nodes, level, window_mm, kind)
-
-
-def _supple(level: Level, term: DataTerm, start: Field, scale_mm: float) -> Field:
-    """Smooth steps with almost no pull on the whole field, which shows what the default's stiffness held back."""
-    return flow(
-        level, term, start, Stiffness(0.03 if term.kind == "correlation" else 0.3, 10.0, 1.0), 1.5 * scale_mm, 4
-    )
 
 
 def _inverse(backwards: Layer, fixed_to_moving: Matrix, near: Layer) -> Field:

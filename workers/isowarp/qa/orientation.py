@@ -20,6 +20,8 @@ from isowarp.registration.transforms import map_points
 CLEAR_STRENGTH = 1.3
 CLEAR_GAIN = 1.3
 """The best of a dozen wrong orientations beats one wrong orientation by chance, so a turn must win by this factor."""
+UNBEATABLE_STRENGTH = 2.5
+"""Not even a perfect match would win against this."""
 _COARSE_VOXELS_ACROSS = 48
 
 _TURNS_DEGREES = (
@@ -39,15 +41,19 @@ class Placement:
     turned_to_moving: Matrix
     """The identity, unless the images matched clearly only after a turn."""
 
+    @property
+    def turned(self) -> bool:
+        return not np.array_equal(self.turned_to_moving, np.eye(4))
 
-def place(fixed: Image, moving: Image, hint: Transform | None) -> Placement:
-    """Align as the engine does. If that match is weak, try other orientations, and the rigid part of `hint`."""
+
+def place(fixed: Image, moving: Image, hint: Transform | None, *, enough: float = CLEAR_STRENGTH) -> Placement:
+    """Align as the engine does. If that match is not strong `enough`, try other orientations, and the rigid part of `hint`."""
     ours, kinds = prepare(fixed, "fixed"), data_terms(fixed, moving)
     theirs = prepare(parallel_to(moving, fixed.grid), "moving")
     best = None
     with suppress(InputError):
         best = Placement(ours, theirs, find_start(ours, theirs, kinds, None), np.eye(4))
-    if best and best.start.strength >= CLEAR_STRENGTH:
+    if best and best.start.strength >= enough:
         return best
 
     needed = max(CLEAR_STRENGTH, CLEAR_GAIN * best.start.strength if best else 0)
@@ -57,7 +63,10 @@ def place(fixed: Image, moving: Image, hint: Transform | None) -> Placement:
     if max(strengths) >= needed:
         turn = turns[int(np.argmax(strengths))]
         turned = _turned(moving, turn, ours.grid)
-        return Placement(ours, turned, find_start(ours, turned, kinds, None), turn)
+        # Small copies flatter a noisy pair, so the scans themselves must bear the turn out.
+        with suppress(InputError):
+            if (start := find_start(ours, turned, kinds, None)).strength >= needed:
+                return Placement(ours, turned, start, turn)
     if best is None:
         raise InputError(NO_OVERLAP)
     return best

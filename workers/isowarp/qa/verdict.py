@@ -106,7 +106,7 @@ def about_pair(opinions: Opinions, measurements: Sequence[Measurement], *, alike
     elif opinions.weak:
         yield Finding("review", "The images match only weakly, so the second opinions may all be wrong.")
     if opinions.turned:
-        yield Finding("review", "The images match only when one is turned; check the patient position in their files.")
+        yield Finding("review", "The images match only when one is turned or moved; check the patient's position.")
     if not alike or opinions.start.kind == "mind":
         yield Finding(
             "pass" if vouched else "review",
