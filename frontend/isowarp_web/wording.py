@@ -17,7 +17,7 @@ RESULT_STATES = {
     "cancelled": "Cancelled",
 }
 ABBREVIATIONS = {"mind": "MIND", "sha256": "SHA-256", "cpu": "CPU", "gpu": "GPU"}
-UNIT_SUFFIXES = {"mm": "(mm)", "s": "(s)", "seconds": "(s)", "degrees": "(°)", "gy": "(Gy)", "cc": "(cc)"}
+UNIT_SUFFIXES = {"mm": "(mm)", "ms": "(ms)", "s": "(s)", "seconds": "(s)", "degrees": "(°)", "gy": "(Gy)", "cc": "(cc)"}
 
 
 def in_words(name: str) -> str:

@@ -83,7 +83,7 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
             control.click()
         assert "accepted-for-contouring" in download.value.suggested_filename
     report = " ".join(page.extract_text() for page in pypdf.PdfReader(download.value.path()).pages)
-    assert [words for words in (patient_name, COMMENT, "Predicted error", "Tolerance") if words not in report] == []
+    assert [words for words in (patient_name, COMMENT, "Estimated error", "Tolerance") if words not in report] == []
     private.add(download.value.url)
 
     admin = sign_in("admin")

@@ -14,5 +14,5 @@ class NeedsForm(forms.Form):
         required=False,
         min_value=ACCURACY_LIMITS_MM[0],
         max_value=ACCURACY_LIMITS_MM[1],
-        help_text="Leave it empty for the department's tolerance.",
+        help_text="It can only tighten the department's tolerance.",
     )

@@ -58,7 +58,7 @@ def _story(user: User, result: Result) -> list[Flowable]:
         some = " Only the structures that the signature lists are accepted." if decisions[0].rejected_parts else ""
         standing = Text(f"Accepted for: {uses_in_words(result.permitted_uses)}.{some}", STRONG)
     return [
-        Text(f"{result.label}: review report", Style(17, fonts.BOLD)),
+        Text(f"{computation.label}: review report", Style(17, fonts.BOLD)),
         standing,
         *sections.patient(result),
         *sections.request(computation, result),
