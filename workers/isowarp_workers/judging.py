@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def judge_request(
 ) -> Judgement:
     department_id, dose = request.patient.department_id, guidance.dose
     profile = profile_in_force(department_id)
-    tolerances = replace(profile.tolerances, error_mm=request.accuracy_mm or profile.tolerances.error_mm)
+    tolerances = profile.tolerances_for(request.accuracy_mm)
     calibration = active_calibration(department_id, *map(modality_of, images))
     on_moving = bool(dose and dose.volumes.filter(id=request.moving_id).exists())
     # A structure that guided is no evidence by its outline, but the error inside it still matters.

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from django.db import models
 
 from isowarp.settings.tolerances import Tolerances
@@ -22,6 +24,11 @@ class Profile(Entity):
     @property
     def tolerances(self) -> Tolerances:
         return Tolerances.from_record(self.values)
+
+    def tolerances_for(self, accuracy_mm: float | None) -> Tolerances:
+        """A request can only tighten them. Otherwise any requester could turn a failing verdict into a pass."""
+        own = self.tolerances
+        return replace(own, error_mm=min(own.error_mm, accuracy_mm)) if accuracy_mm else own
 
     @property
     def label(self) -> str:

@@ -64,3 +64,9 @@ def test_the_page_starts_from_a_built_in_profile_and_lists_what_changed(site, cl
     page = client.post(address, given, follow=True).text
     assert profile_in_force(site.department.id).tolerances == PROFILES["strict"]
     assert ("Dice: 0.8 → <strong>0.9" in page, html.escape("<b>Head</b>") in page) == (True, True)
+
+
+def test_a_request_can_tighten_the_error_limit_and_never_loosen_it(site):
+    profile = change(site, error_mm=2, dice=0.9)
+    limits = [profile.tolerances_for(accuracy_mm) for accuracy_mm in (None, 50, 1)]
+    assert limits == [Tolerances(error_mm=mm, dice=0.9) for mm in (2, 2, 1)]
