@@ -25,7 +25,7 @@ COLUMNS = (*STORED, "hash", *WORDED)
 
 
 def export_trail(*, user: User, events: QuerySet[Event], format: tables.Format) -> StreamingHttpResponse:
-    record_export(user=user, table="audit_trail", format=format)
+    record_export(user=user, table="audit_trail", format=format, whose=events.values_list("department", "patient"))
     return tables.download("isowarp-audit-trail", format, COLUMNS, map(_record, describe_all(events)))
 
 

@@ -21,13 +21,17 @@ def recording_views(get_response: Handler) -> Handler:
             response = get_response(request)
         if response.status_code == 200 and (patients := noticed.unrecorded) and (route := request.resolver_match):
             user = cast(User, getattr(request, "auth", request.user))
-            if route.kwargs:
+            if route.kwargs or _is_narrowed_to_a_patient(request):
                 _record_visits(user, patients)
             else:
                 _record_list(user, route.view_name, patients)
         return response
 
     return answer
+
+
+def _is_narrowed_to_a_patient(request: HttpRequest) -> bool:
+    return any(given.get(name) for given in (request.GET, request.POST) for name in ("patient", "patient_id"))
 
 
 def _record_visits(user: User, patients: list[Patient]) -> None:

@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -73,12 +73,23 @@ def record_view(*, user: User, patient: "Patient", subject: Entity | None = None
 
 
 @transaction.atomic
-def record_export(*, user: User, table: str, format: str, rows: int | None = None) -> None:
-    """Tell each department whose history or trail may be in the file."""
+def record_export(
+    *, user: User, table: str, format: str, whose: QuerySet[Any, tuple[Any, Any]], rows: int | None = None
+) -> None:
+    """Tell each department whose history or trail may be in the file.
+
+    `whose` is each row's department and patient. A file that holds only one patient goes into their own trail.
+    """
+    patients = dict(found) if len(found := whose.order_by().distinct()[:2]) == 1 else {}
     details: dict[str, Detail] = {"table": table, "format": str(format)} | ({} if rows is None else {"rows": rows})
     for department_id in set(department_ids(user, Action.AUDIT).values_list("department_id", flat=True)):
         record(
-            EventKind.LIST_EXPORTED, actor=user, department_id=department_id, subject=user, patient_id=None, **details
+            EventKind.LIST_EXPORTED,
+            actor=user,
+            department_id=department_id,
+            subject=user,
+            patient_id=patients.get(department_id),
+            **details,
         )
 
 

@@ -46,7 +46,7 @@ def list_history(request: Request, filters: Query[HistoryFilters]) -> QuerySet[D
 
 @router.get("/history/trends", response=Trends)
 def get_trends(request: Request, filters: Query[HistoryFilters]) -> Trends:
-    """Totals, trends and the ROC of the predicted error against the standing decisions."""
+    """Totals, trends and the ROC of the estimated error against the standing decisions."""
     return trends_of(facts_of(filters.decisions(request)).columns)
 
 

@@ -18,7 +18,8 @@ COLUMNS = [field.name for field in fields(Entry)]
 
 def export_history(*, user: User, decisions: QuerySet[Decision], format: tables.Format) -> StreamingHttpResponse:
     chosen = list(decisions.values_list("id", flat=True))
-    record_export(user=user, table="history", format=format, rows=len(chosen))
+    whose = decisions.values_list("result__patient__department", "result__patient")
+    record_export(user=user, table="history", format=format, whose=whose, rows=len(chosen))
     return tables.download("isowarp-history", format, COLUMNS, _records(chosen))
 
 

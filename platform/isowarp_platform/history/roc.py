@@ -10,7 +10,7 @@ MAX_POINTS = 400
 
 @dataclass(frozen=True)
 class Roc:
-    """Each point flags the results whose predicted error is at least its threshold. The origin is left out."""
+    """Each point flags the results whose estimated error is at least its threshold. The origin is left out."""
 
     accepted: int
     refused: int

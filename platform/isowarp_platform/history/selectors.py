@@ -11,7 +11,7 @@ from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.patients.selectors import list_patients
 from isowarp_platform.periods import within
-from isowarp_platform.results.models import Result
+from isowarp_platform.results.models import UNACCEPTED, Result
 from isowarp_platform.reviews.models import Decision
 
 OVERRIDE = "override"
@@ -30,6 +30,8 @@ class Entry:
     department: str
     kind: str
     method: str
+    intended_use: str
+    accuracy_mm: float | None
     proposed_verdict: str
     predicted_error_mm: float | None
     verdict: str
@@ -39,9 +41,14 @@ class Entry:
     override_reason: str
     comment: str
     reviewer: str
+    reviewer_username: str
     needs_second: bool
     second_reviewer: str
+    second_reviewer_username: str
+    second_signed_at: datetime | None
     superseded: bool
+    flagged: bool
+    """The acceptance stands, but something that the result came through no longer supports it."""
     requested_by: str
     turnaround_h: float
     software_version: str
@@ -53,6 +60,7 @@ class Entry:
     patient_id: UUID
     reviewer_id: UUID
     result_sha256: str
+    decision_sha256: str
 
 
 def list_decisions(
@@ -103,7 +111,7 @@ def describe(ids: Iterable[UUID | str]) -> list[Entry]:
 
 
 def _entry(decision: Decision, *, superseded: bool) -> Entry:
-    result, patient = decision.result, decision.result.patient
+    result, patient, second = decision.result, decision.result.patient, decision.second
     return Entry(
         decided_at=decision.created_at,
         patient=patient.display_name,
@@ -111,6 +119,8 @@ def _entry(decision: Decision, *, superseded: bool) -> Entry:
         department=patient.department.name,
         kind=result.kind,
         method=result.method,
+        intended_use=result.intended_use,
+        accuracy_mm=result.accuracy_mm,
         proposed_verdict=result.proposed_verdict,
         predicted_error_mm=result.predicted_error_mm,
         verdict=decision.verdict,
@@ -120,9 +130,13 @@ def _entry(decision: Decision, *, superseded: bool) -> Entry:
         override_reason=decision.override_reason,
         comment=decision.comment,
         reviewer=str(decision.reviewer),
+        reviewer_username=decision.reviewer.username,
         needs_second=decision.needs_second,
-        second_reviewer=str(decision.second.reviewer) if decision.second else "",
+        second_reviewer=str(second.reviewer) if second else "",
+        second_reviewer_username=second.reviewer.username if second else "",
+        second_signed_at=second.created_at if second else None,
         superseded=superseded,
+        flagged=not superseded and result.standing == UNACCEPTED,
         requested_by=str(result.job.requested_by or ""),
         turnaround_h=round((decision.created_at - result.created_at).total_seconds() / SECONDS_IN_AN_HOUR, 4),
         software_version=result.software_version,
@@ -134,4 +148,5 @@ def _entry(decision: Decision, *, superseded: bool) -> Entry:
         patient_id=patient.id,
         reviewer_id=decision.reviewer_id,
         result_sha256=decision.result_sha256,
+        decision_sha256=decision.sha256,
     )

@@ -5,7 +5,8 @@ from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from isowarp_platform import integrity
-from isowarp_platform.accounts.models import Membership
+from isowarp_platform.accounts.models import Department, Membership, User
+from isowarp_platform.accounts.services import change_department, set_active
 from isowarp_platform.audit.chain import check_chain
 from isowarp_platform.audit.models import Event
 from isowarp_platform.audit.selectors import describe, list_events
@@ -79,12 +80,20 @@ def test_the_chain_is_useless_without_its_key(site, settings, tmp_path):
         lambda: Result.objects.update(file_hashes={"field.nii.gz": "0" * 64}),
         lambda: Volume.objects.update(slices=[]),
         lambda: Membership.objects.filter(user__username="auditor").update(role="admin"),
+        lambda: User.objects.filter(username="auditor").update(is_active=False),
+        lambda: Department.objects.update(retention_years=1),
     ],
 )
 def test_the_trail_vouches_for_decisions_results_and_roles(decision, tamper):
     assert not list(integrity.record_problems())
     tamper()
     assert list(integrity.record_problems())
+
+
+def test_recorded_changes_to_accounts_and_retention_are_no_faults(site):
+    set_active(user=site.admin, member=site.auditor, active=False)
+    change_department(user=site.admin, department=site.department, name="Renamed", retention_years=10)
+    assert not list(integrity.record_problems())
 
 
 def test_events_hold_no_names_but_a_page_shows_them(site, decision, django_assert_max_num_queries):

@@ -2,6 +2,7 @@
 
 from isowarp_platform.audit.models import Event
 from tests.support.platform_data import write_scan
+from tests.support.reviewable import add_patient, add_queued, finish
 
 
 def seen(user):
@@ -26,3 +27,10 @@ def test_a_list_is_one_event_and_an_empty_one_is_none(site, client, tmp_path):
     pages = ("patients", "api:list_patients")
     assert seen(site.auditor) == [("listed", None, {"page": page, "patients": 2}) for page in pages]
     assert seen(site.outsider) == []
+
+
+def test_a_list_that_is_asked_for_one_patient_is_a_view_of_them(site, client):
+    patient = finish(add_queued(site, add_patient(site))).patient
+    client.force_login(site.auditor)
+    assert client.get(f"/api/results?patient_id={patient.id}").json()["count"] == 1
+    assert seen(site.auditor) == [("viewed", patient.id, {})]

@@ -17,8 +17,9 @@ from isowarp_platform.history.trends import trends_of
 from isowarp_platform.patients.models import Patient
 from isowarp_platform.results.models import Result
 from isowarp_platform.reviews.models import Decision
-from isowarp_platform.reviews.services import decide
+from isowarp_platform.reviews.services import countersign, decide, set_policy
 from tests.support.crowd import Crowd
+from tests.support.platform import add_user
 from tests.support.reviewable import add_patient, add_queued, finish
 
 FORMULA = '=HYPERLINK("x");-1+1'
@@ -52,6 +53,18 @@ def test_each_filter_narrows_the_history(site, history):
     assert (found(verdict="override"), found(proposed_verdict="fail")) == ("G", "GG")
     assert (found(until=date(2025, 3, 3)), found(since=date(2025, 3, 5), until=date.max)) == ("BA", "GG")
     assert found(site.outsider) == found(reviewer_id=site.admin.id) == found(kind="propagation") == ""
+
+
+def test_an_entry_names_both_signers_and_says_when_its_source_is_gone(site):
+    set_policy(user=site.admin, department=site.department, self_review=False, second_signature="always")
+    result, other = finish(add_queued(site, add_patient(site))).result, add_user(site.department, "other", "reviewer")
+    made = decide(user=site.reviewer, result=result, verdict="accepted")
+    second = countersign(user=other, result=result, decision_id=made.id)
+    (entry,) = describe([made.id])
+    assert (entry.reviewer_username, entry.second_reviewer_username) == ("reviewer", "other")
+    assert (entry.second_signed_at, entry.decision_sha256, entry.flagged) == (second.created_at, made.sha256, False)
+    Result.objects.update(undermined=True)
+    assert describe([made.id])[0].flagged
 
 
 def test_trends_count_decisions_as_made_and_the_roc_those_that_stand(site, history):
@@ -103,7 +116,9 @@ def test_a_formula_stays_text_in_csv_and_exact_in_json(site, history, client, ta
         ]
     records = json.loads(client.get(f"/api/{table}/export").getvalue())
     assert [record["comment"] for record in records].count(FORMULA) == 3
-    assert [event.details["format"] for event in Event.objects.filter(kind="list_exported")] == ["csv", "json"]
+    exported = Event.objects.filter(kind="list_exported").order_by("sequence")
+    alpha = Patient.objects.get(search_text__contains="alpha")
+    assert [(event.details["format"], event.patient) for event in exported] == [("csv", alpha), ("json", None)]
 
 
 def test_an_export_longer_than_a_chunk_has_every_row_once(site, history, client, monkeypatch):
