@@ -59,7 +59,7 @@ def trend_charts(trends: Trends) -> list[Chart]:
     return [
         Chart("Decisions", f"By {trends.step}", figure(counts, "Decisions", tickformat=",d", **_whole_steps(trends))),
         Chart("Acceptance and overrides", "An override accepts a failing result", figure(rates, "%", range=[-4, 104])),
-        Chart("Predicted error", "Of each result, at its first decision", figure(spread("error_mm"), "mm")),
+        Chart("Estimated error", "Of each result, at its first decision", figure(spread("error_mm"), "mm")),
         Chart("Turnaround", "From the result to its first decision", figure(spread("turnaround_h"), "Hours")),
     ]
 

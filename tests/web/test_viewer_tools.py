@@ -30,7 +30,7 @@ PLACE_MM = [-19, 10.5, -14.5]
 def error_map(peak_mm):
     values = np.where(np.linalg.norm(GRID.points() - PLACE_MM, axis=-1) < 8, peak_mm, 0.5)
     known = {"unverified": X > 20, "places_mm": [PLACE_MM], "tolerance": 3.0}
-    return HeatMap("error", "Predicted error", Image(values, GRID), Y > -30, (0, 6), "high", "mm", **known)
+    return HeatMap("error", "Estimated error", Image(values, GRID), Y > -30, (0, 6), "high", "mm", **known)
 
 
 def judged(registration, verdict, error_mm):
@@ -43,7 +43,7 @@ def judged(registration, verdict, error_mm):
         heat_maps=[error_map(2 * error_mm)],
         transform=FIELD,
         measurements=[
-            Measurement("error", "Predicted error", "measured", error_mm, "mm", limit=3),
+            Measurement("error", "Estimated error", "measured", error_mm, "mm", limit=3),
             Measurement("dice:<b>", "Dice, <b>", "measured", 0.9, limit=0.8, limit_is="least", structure="<b>"),
         ],
         details={"worst_places": [place], "tolerance_mm": 3.0},
@@ -81,7 +81,7 @@ def test_the_error_map_marks_what_is_unverified_and_the_list_leads_to_its_worst_
     viewer.reads(heat="10 mm")
     expect(page.locator(".heat-legend")).to_contain_text("tolerance 3")
     figures = page.get_by_role("region", name="Measurements")
-    expect(figures.get_by_role("row", name="Predicted error")).to_contain_text("5.00 mm ≤ 3 ✗", use_inner_text=True)
+    expect(figures.get_by_role("row", name="Estimated error")).to_contain_text("5.00 mm ≤ 3 ✗", use_inner_text=True)
     expect(figures.locator("summary")).to_have_text("<b>Within")
     viewer.click(30, 0)
     viewer.reads(heat="unverified")
@@ -182,7 +182,7 @@ def test_two_registrations_are_compared_in_linked_views(committed_site, registra
     page.wait_for_url("**/compare/**")
     viewer = Viewer(page)
     viewer.reads(heat=["2 mm", "10 mm"])
-    expect(page.get_by_role("row", name="Predicted error")).to_contain_text("1.00 mm 5.00 mm ✗", use_inner_text=True)
+    expect(page.get_by_role("row", name="Estimated error")).to_contain_text("1.00 mm 5.00 mm ✗", use_inner_text=True)
     viewer.click(31, 0.5, name="Axial B")
     viewer.press("ArrowDown", "f")
     expect(viewer.pane("Axial A")).to_contain_text("z −15.5 mm")

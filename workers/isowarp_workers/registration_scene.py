@@ -49,11 +49,11 @@ def _error_maps(quality: Quality) -> Iterator[HeatMap]:
         scale = (0.0, 2 * limit_mm)
         return HeatMap(name, label, image, body, scale, "high", "mm", note, unverified, places_mm, limit_mm)
 
-    yield in_mm("error", "Predicted error", quality.error, limits.error_mm, "How far off a point is expected to be.")
+    yield in_mm("error", "Estimated error", quality.error, limits.error_mm, "How far off a point is expected to be.")
     yield in_mm("bound", "90% bound", quality.bound, limits.bound_mm, "The error is below this nine times in ten.")
     if quality.dose and quality.dose_uncertainty:
         top_gy = float(f"{quality.dose.image.voxels.max() / 5:.1g}") or 1.0
-        note = "The predicted error times the dose's gradient. Where the dose is unknown, it is unverified."
+        note = "The estimated error times the dose's gradient. Where the dose is unknown, it is unverified."
         image = quality.dose_uncertainty
         unknown = unverified if image.scanned is None else ~image.scanned
         yield HeatMap(

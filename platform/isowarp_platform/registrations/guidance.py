@@ -39,7 +39,7 @@ class Guidance:
     initial: LinearTransform | None = None
     """A rigid alignment to start from."""
     error_structures: Sequence[Structure] = ()
-    """Of the fixed image. They need no partner, because only the predicted error inside them is judged."""
+    """Of the fixed image. They need no partner, because only the estimated error inside them is judged."""
 
     @property
     def fixed_structures(self) -> list[Structure]:
