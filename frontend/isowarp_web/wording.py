@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+from isowarp_platform.accounts.models import User
+
 VERDICTS = {"fail": "Fail", "review": "Needs a look", "pass": "Pass", "none": "No verdict"}
 RESULT_STATES = {
     "unreviewed": "Awaiting review",
@@ -27,6 +29,11 @@ def in_words(name: str) -> str:
         words[-1] = UNIT_SUFFIXES.get(words[-1], words[-1])
     text = " ".join(words)
     return text[:1].upper() + text[1:]
+
+
+def signer(user: User) -> str:
+    """With the username, since a full name can change and two people can share one."""
+    return f"{user.full_name} ({user.username})" if user.full_name else user.username
 
 
 def dose_quantity(dose_type: str) -> str:

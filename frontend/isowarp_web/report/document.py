@@ -11,7 +11,7 @@ from reportlab.platypus import BaseDocTemplate, Flowable, SimpleDocTemplate
 
 from isowarp_platform.accounts.models import User
 from isowarp_platform.results.computations import computation_of
-from isowarp_platform.results.models import Result
+from isowarp_platform.results.models import Result, ReviewState
 from isowarp_platform.results.standing import check_signed
 from isowarp_platform.results.uses import uses_in_words
 from isowarp_platform.reviews.selectors import list_comments, list_decisions
@@ -29,6 +29,9 @@ def write_report(user: User, result: Result) -> BytesIO:
     """The result as it stands now. Raises InputError if it is no longer what was signed."""
     check_signed(result)
     state, printed = RESULT_STATES[result.standing], f"Printed {sections.moment(timezone.now())} by {user}"
+
+    if result.standing == ReviewState.ACCEPTED and result.why_not_accepted:
+        state = "Not for clinical use"
 
     def frame(canvas: Canvas, document: BaseDocTemplate) -> None:
         width, height = A4

@@ -95,7 +95,7 @@ def proposal(result: Result) -> Section:
             label="Verdict",
         )
         error = None if result.predicted_error_mm is None else f"{result.predicted_error_mm:.1f} mm"
-        yield from facts(("Predicted error", error), ("Reasons", "\n".join(result.proposal_reasons)))
+        yield from facts(("Estimated error", error), ("Reasons", "\n".join(result.proposal_reasons)))
 
 
 def signatures(decisions: Sequence[Decision]) -> Section:
@@ -104,7 +104,8 @@ def signatures(decisions: Sequence[Decision]) -> Section:
         yield Text("Nobody has signed this result.")
     for decision in decisions:
         superseded = "" if decision is decisions[0] else " (superseded)"
-        signed = f"{decision.get_verdict_display()} by {decision.reviewer}, {moment(decision.created_at)}{superseded}"
+        by = wording.signer(decision.reviewer)
+        signed = f"{decision.get_verdict_display()} by {by}, {moment(decision.created_at)}{superseded}"
         yield Text(signed, BODY if superseded else STRONG, label=f"Decision {decision.number}")
         level = "Not stated" if decision.level is None else f"{decision.level} · {decision.get_level_display()}"
         if decision.verdict != Verdict.WITHDRAWN:
@@ -119,7 +120,10 @@ def signatures(decisions: Sequence[Decision]) -> Section:
         )
         if second := decision.second:
             yield from facts(
-                ("Second signature", f"{second.reviewer}, {moment(second.created_at)}\n{second.comment}".strip())
+                (
+                    "Second signature",
+                    f"{wording.signer(second.reviewer)}, {moment(second.created_at)}\n{second.comment}".strip(),
+                )
             )
         elif decision.needs_second:
             yield Text("Required, and not given", ALARM, label="Second signature")

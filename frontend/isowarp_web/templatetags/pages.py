@@ -29,6 +29,7 @@ register.filter(wording.figure)
 register.filter(wording.value_in_words)
 register.filter(wording.in_words)
 register.filter(wording.ranges)
+register.filter(wording.signer)
 register.filter(kind_label)
 register.filter(uses_in_words)
 

@@ -11,7 +11,7 @@ from isowarp_platform.audit.models import EventKind
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.network import calling
 from isowarp_platform.network.models import Sending, SentFile
-from isowarp_platform.results.exporting import accepted_dicom_files
+from isowarp_platform.results.exporting import accepted_dicom_files, check_sendable
 from isowarp_platform.results.services import record_result
 
 
@@ -21,6 +21,7 @@ def transmit(attempt: Attempt) -> None:
     destination = sending.destination
     if destination.removed:
         raise InputError(f"The destination {destination.name} has been removed.")
+    key = check_sendable(sending.result, sending.use)
     files = {storage.file_sha256(path): path for path in accepted_dicom_files(sending.result, sending.use)}
     confirmed = set(sending.files.filter(endpoint=destination.endpoint).values_list("sha256", flat=True))
     waiting = {sha256: path for sha256, path in files.items() if sha256 not in confirmed}
@@ -30,7 +31,7 @@ def transmit(attempt: Attempt) -> None:
     with calling.associated(destination, map(_class_and_syntax, waiting.values()), calling.ANSWER_TIMEOUT_S) as link:
         for done, (sha256, path) in enumerate(waiting.items(), len(files) - len(waiting)):
             attempt.report(done / len(files), f"Sending object {done + 1} of {len(files)}")
-            if accepted_dicom_files(sending.result, sending.use) != list(files.values()):
+            if check_sendable(sending.result, sending.use) != key:
                 raise InputError("The result's decision changed while it was being sent; send it again.")
             dataset = open_dataset(path)
             sent = SentFile(

@@ -11,6 +11,7 @@ class NoticeKind(models.TextChoices):
     FAILED = "failed", "Failed"
     AWAITING_SECOND = "awaiting_second", "Needs a second signature"
     ACCEPTED = "accepted", "Accepted"
+    NARROWED = "narrowed", "Acceptance narrowed"
     REJECTED = "rejected", "Rejected"
     WITHDRAWN = "withdrawn", "Acceptance withdrawn"
     UNACCEPTED = "unaccepted", "Source no longer accepted"

@@ -34,9 +34,12 @@ def tell_of_job(job: Job, **_: object) -> None:
         tell(job, NoticeKind.READY, [job.requested_by_id, *reviewers])
 
 
-def tell_of_decision(result: Result, *, actor: User, flagged: Sequence[Result]) -> None:
+def tell_of_decision(result: Result, *, actor: User, flagged: Sequence[Result], narrowed: bool = False) -> None:
     """Whoever asked for a result, signed it or took a copy hears what became of it."""
     told = _involved(result)
+    if narrowed:
+        tell(result.job, NoticeKind.NARROWED, told - {actor.id})
+        told = set()
     if result.review_state == ReviewState.AWAITING_SECOND:
         told |= members(result.job, Action.DECIDE)
     else:

@@ -5,6 +5,7 @@ result's standing and any limit on its use, and holds only the accepted structur
 result and its decision.
 """
 
+import json
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,6 +34,7 @@ from isowarp_platform.results.standing import check_signed
 from isowarp_platform.results.uses import in_order, possible_uses
 
 MAX_REASON_LENGTH = 1_000
+HASHES_FILE = "sha256.json"
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Issue:
     left_out: Sequence[str] = ()
 
 
-def check_sendable(result: Result, use: str = "") -> None:
-    """Raise the InputError that `accepted_dicom_files` would, without writing anything."""
-    if why := _as_it_stands(result, use).why_not_for(use):
+def check_sendable(result: Result, use: str = "") -> str:
+    """Raise the InputError that `accepted_dicom_files` would, without writing anything, or else give `Issue.key`."""
+    result = _as_it_stands(result, use)
+    if why := result.why_not_for(use):
         raise InputError(f"Only an accepted result can be sent, and only for a permitted use. {why}")
+    return _issue(result, use).key
 
 
 def accepted_dicom_files(result: Result, use: str = "") -> list[Path]:
@@ -133,4 +137,18 @@ def _issued(result: Result, issue: Issue) -> list[Path]:
             storage.sync([*draft.iterdir(), draft])
             with suppress(OSError):  # Another process was first, with the same bytes.
                 draft.rename(folder)
-    return sorted(folder.iterdir())
+    return _checked(folder)
+
+
+def _checked(folder: Path) -> list[Path]:
+    """Its objects, as they were when first used. `isowarp verify` reads the same list of hashes."""
+    if not (listing := folder / HASHES_FILE).exists():
+        hashes = {path.name: storage.file_sha256(path) for path in folder.glob("*.dcm")}
+        with TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch, "hashes")).write_bytes(storage.canonical_json(hashes))
+            storage.sync([draft])
+            draft.replace(listing)
+    try:
+        return [storage.intact(folder / name, sha256) for name, sha256 in json.loads(listing.read_bytes()).items()]
+    except FileNotFoundError:
+        raise InputError("A stored file that this needs is missing; `isowarp verify` names it.") from None

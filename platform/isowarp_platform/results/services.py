@@ -16,7 +16,7 @@ from isowarp_platform.audit.services import Detail, record
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.results.computations import computation_of
 from isowarp_platform.results.models import UNACCEPTED, Proposal, ProposedVerdict, Result, ReviewState
-from isowarp_platform.results.standing import settle
+from isowarp_platform.results.standing import check_signed, settle
 from isowarp_platform.results.uses import possible_uses
 
 
@@ -79,6 +79,7 @@ def download_file(*, user: User, result: Result, name: str) -> FileResponse:
     require(user, Action.DOWNLOAD, result.patient.department_id)
     if name not in result.plain_files:
         raise Http404
+    check_signed(result)
     path = result.checked_file(name)
     record_result(EventKind.DOWNLOADED, result, actor=user, file=name, review_state=str(result.standing))
     return FileResponse(path.open("rb"), as_attachment=True, filename=download_name(result, name))
@@ -90,7 +91,7 @@ def download_name(result: Result, name: str, *, accepted: bool = True) -> str:
     `accepted` is False for a copy that leaves for a use which an acceptance does not cover.
     """
     standing = result.standing.replace("_", "-")
-    if standing == ReviewState.ACCEPTED and not accepted:
+    if standing == ReviewState.ACCEPTED and (not accepted or result.rests_on_replaced_files()):
         standing = UNACCEPTED
     elif standing == ReviewState.ACCEPTED:
         if not name.endswith((".dcm", "dicom.zip", ".pdf")) and result.decisions.all()[0].rejected_parts:

@@ -92,6 +92,11 @@ class Decision(Statement):
         parts = self.result.parts if self.verdict == Verdict.ACCEPTED else []
         return [part for part in parts if part not in self.rejected_parts]
 
+    def narrows(self, earlier: "Decision") -> bool:
+        """Whether both accept, and this one takes away a use or a structure."""
+        lost = set(earlier.uses) - set(self.uses) or set(self.rejected_parts) - set(earlier.rejected_parts)
+        return self.verdict == earlier.verdict == Verdict.ACCEPTED and bool(lost)
+
     @property
     def second(self) -> "Countersignature | None":
         return getattr(self, "countersignature", None) if self.needs_second else None

@@ -81,7 +81,7 @@ def decide(
         decision_sha256=decision.sha256,
         **({"flagged": [str(one.id) for one in flagged]} if flagged else {}),
     )
-    tell_of_decision(result, actor=user, flagged=flagged)
+    tell_of_decision(result, actor=user, flagged=flagged, narrowed=bool(standing and decision.narrows(standing)))
     return decision
 
 

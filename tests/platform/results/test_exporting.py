@@ -133,6 +133,7 @@ def test_a_result_leaves_only_for_a_permitted_use_and_says_so(site, results):
     rule(site, contours, "accepted")
     assert accepted_dicom_files(contours)
     rule(site, source, "accepted", level=3)
+    assert site.uploader.notices.filter(job=source.job).latest("created_at").kind == "narrowed"
     for result, why in ((source, "visual comparison only"), (contours, "is not accepted for this")):
         with pytest.raises(InputError, match=why):
             accepted_dicom_files(result)
@@ -197,6 +198,11 @@ def test_an_exported_dose_that_comes_back_is_not_taken_for_its_plans_own(site, t
 def test_a_stored_object_that_was_changed_does_not_leave(site, tmp_path):
     result = registered(site, *two_scans(tmp_path)).result
     rule(site, result, "accepted")
+    [issued] = accepted_dicom_files(result)
+    issued.write_bytes(issued.read_bytes() + b"\0\0")
+    with pytest.raises(InputError, match="damaged"):
+        accepted_dicom_files(result)
+    shutil.rmtree(storage.folder("exports"))
     with (result.folder / "registration.dcm").open("ab") as file:
         file.write(b"\0\0")
     with pytest.raises(InputError, match="damaged"):

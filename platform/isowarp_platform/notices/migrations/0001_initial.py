@@ -47,6 +47,7 @@ class Migration(migrations.Migration):
                             ("failed", "Failed"),
                             ("awaiting_second", "Needs a second signature"),
                             ("accepted", "Accepted"),
+                            ("narrowed", "Acceptance narrowed"),
                             ("rejected", "Rejected"),
                             ("withdrawn", "Acceptance withdrawn"),
                             ("unaccepted", "Source no longer accepted"),
