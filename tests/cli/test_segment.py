@@ -47,7 +47,7 @@ def test_it_writes_labels_with_the_atlases_values_and_keeps_its_registrations(fo
     output, record = segment(image, folder, tmp_path / "second", "--fusion", "staple", "--validate")
     assert (record["registered"], [one["name"] for one in record["structures"]]) == (0, ["Gland", "Node"])
     assert "Validation, STAPLE: Dice 0." in output
-    assert "nine in ten above" in output
+    assert "from 3 validation cases" in output
 
 
 def test_dicom_atlases_give_dicom_and_the_patients_other_scan_is_left_out(tmp_path):

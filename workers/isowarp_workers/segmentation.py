@@ -158,9 +158,7 @@ def _measurements(finding: Finding, compared: list[dict[str, Any]]) -> Iterator[
         "volume", "Volume", finding.volume_cc, "cc", f"Absent. {finding.note}" if finding.absent else finding.note
     )
     if expected := finding.expected:
-        basis = "From the atlases' agreement alone."
-        if expected.low_dice is not None:
-            basis = f"Nine in ten above {expected.low_dice:.2f}, from {expected.cases} validation cases."
+        basis = f"Estimated {expected.basis}."
         yield replace(
             one("expected_dice", "Expected Dice", expected.dice, note=basis), limit=GOOD_DICE, limit_is="least"
         )

@@ -109,8 +109,7 @@ def _in_words(finding: "Finding") -> str:
     words = f"{finding.volume_cc:.4g} cc, uncertainty {finding.uncertainty_mm:.1f} mm"
     if not (expected := finding.expected):
         return f"{words}."
-    basis = "not validated" if expected.low_dice is None else f"nine in ten above {expected.low_dice:.2f}"
-    return f"{words}, expected Dice {expected.dice:.2f} ({basis})."
+    return f"{words}, expected Dice {expected.dice:.2f} ({expected.basis})."
 
 
 def _print_validation(validation: "Validation") -> None:

@@ -21,6 +21,9 @@ from isowarp_web.overlays import Entry, Overlays
 from isowarp_web.views.requests import Request, patient_to_work_on, showing_refusal
 from isowarp_web.views.results import review
 
+ATLAS_COLOUR = "#e6e6e6"
+"""Structures that were drawn on the image are dashed too, and keep their own colours."""
+
 
 def new_segmentation(request: Request, patient_id: UUID) -> HttpResponse:
     patient = patient_to_work_on(request, patient_id)
@@ -52,10 +55,8 @@ def _describe(request: Request, segmentation: Segmentation, result: Result) -> d
     overlays.doses.clear()  # they lie over the volume's own scene, and this one has the uncertainty instead
     drawn_sets = len(overlays.structure_sets)
     overlays.add_propagated(result)
-    fused = overlays.structure_sets[0]
-    fused["label"] = "Fused"
-    colours = {entry["name"]: entry["colour"] for entry in fused["structures"]}
-    atlases = [_atlas_set(segmentation, result, name, colours) for name in details["atlases"]]
+    overlays.structure_sets[0]["label"] = "Fused"
+    atlases = [_atlas_set(segmentation, result, name) for name in details["atlases"]]
     overlays.structure_sets += (atlases := sorted(atlases, key=lambda entry: -entry["weight"]))
     return overlays.context(result.viewer_folder, reverse("result_slice", args=[result.id])) | {
         "atlases": atlases,
@@ -65,15 +66,15 @@ def _describe(request: Request, segmentation: Segmentation, result: Result) -> d
     }
 
 
-def _atlas_set(segmentation: Segmentation, result: Result, name: str, colours: dict[str, str]) -> Entry:
+def _atlas_set(segmentation: Segmentation, result: Result, name: str) -> Entry:
     """One atlas's contours as a structure set, which the viewer fetches only if one of them is switched on."""
     number = result.details["numbers"][name]
     weights = {one["name"]: one["weights"][name] for one in result.details["structures"] if name in one["weights"]}
     weight = fmean(weights.values()) if weights else 0.0
     structures = [
-        entry | {"name": f"{entry['name']} · {weights[entry['name']]:.1%}", "colour": colours[entry["name"]]}
+        entry | {"name": f"{entry['name']} · {weights[entry['name']]:.1%}", "colour": ATLAS_COLOUR}
         for entry in opinions.list_opinion(result.viewer_folder, number)
-        if entry["name"] in weights and entry["name"] in colours
+        if entry["name"] in weights
     ]
     return {
         "label": name,

@@ -140,9 +140,11 @@ def test_validation_leaves_each_atlas_out_and_backs_the_expected_quality(atlases
     own = segment(person(1)[0], atlases, settings=MultiAtlas("probabilistic"), validation=validation)
     assert dice_of(own, 1, "Gland", 3) == validation.trials[0].scores[own.settings.variant].dice
     backed = segment(IMAGE, atlases, validation=validation).structures[0].expected
-    assert backed.cases == 4
-    assert backed.low_dice <= backed.dice == pytest.approx(dice_of(result, 0, "Gland", 3), abs=0.06)
-    assert (result.structures[0].expected.low_dice, result.verdict) == (None, "review")
+    assert (backed.cases, backed.low_dice) == (4, None)
+    assert backed.dice == pytest.approx(dice_of(result, 0, "Gland", 3), abs=0.06)
+    assert (result.structures[0].expected.cases, result.verdict) == (0, "review")
+    longer = replace(validation, trials=validation.trials * 3)
+    assert [segment(IMAGE, atlases, validation=one).verdict for one in (validation, longer)] == ["review", "pass"]
     other = segment(IMAGE, atlases, settings=MultiAtlas(registration="affine"), validation=validation)
     assert other.structures[0].expected.cases == 0
 

@@ -11,7 +11,7 @@ from isowarp.geometry import Image
 from isowarp.segmentation.labelling import Region
 from isowarp.segmentation.registering import NOT_PRESELECTED
 from isowarp.settings.segmentation import MultiAtlas
-from isowarp.settings.validation import Expectation
+from isowarp.settings.validation import FEWEST_FOR_A_BOUND, Expectation
 
 RECORD_FORMAT = 1
 GOOD_DICE = 0.8
@@ -89,7 +89,7 @@ class Outcome:
                 for name, one in expected.items()
                 if one.dice >= POOR_DICE and (one.dice if one.low_dice is None else one.low_dice) < GOOD_DICE
             ],
-            "No validation with these settings backs the expected quality": [
+            f"No validation of {FEWEST_FOR_A_BOUND} or more cases, with these settings, backs the expected quality": [
                 name for name, one in expected.items() if one.low_dice is None
             ],
             "Absent": [finding.name for finding in self.structures if finding.absent],

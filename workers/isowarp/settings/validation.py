@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from isowarp.settings.segmentation import FEWEST_TO_LEARN, MultiAtlas
 
 Values = NDArray[np.float64]
+FEWEST_FOR_A_BOUND = 9
+"""With fewer cases, a new one falls below even the worst of them more often than once in ten."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,14 @@ class Expectation:
 
     dice: float
     low_dice: float | None = None
-    """Nine in ten validation cases did at least this well, allowing for their agreement. None if not validated."""
+    """Nine in ten validation cases did at least this well, allowing for their agreement. None with too few."""
     mean_mm: float | None = None
     cases: int = 0
+
+    @property
+    def basis(self) -> str:
+        bound = "" if self.low_dice is None else f"; nine in ten above {self.low_dice:.2f}"
+        return f"from {self.cases} validation cases{bound}" if self.cases else "from the atlases' agreement alone"
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,8 @@ class Validation:
         low = expected + np.quantile(dice - dice.mean() - slope * offsets, 0.1, method="weibull")
         distances = [mm for trial in trials if (mm := trial.scores[variant].mean_mm) is not None]
         mean_mm = float(np.mean(distances)) if distances else None
-        return Expectation(float(np.clip(expected, 0, 1)), float(np.clip(low, 0, 1)), mean_mm, len(trials))
+        bound = float(np.clip(low, 0, 1)) if len(trials) >= FEWEST_FOR_A_BOUND else None
+        return Expectation(float(np.clip(expected, 0, 1)), bound, mean_mm, len(trials))
 
     def record(self) -> dict[str, Any]:
         return {"settings": self.settings.record(), "trials": [asdict(trial) for trial in self.trials]}
