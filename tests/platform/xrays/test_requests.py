@@ -83,4 +83,4 @@ def test_erasing_the_patient_takes_their_requests_and_reruns(site, ct, add_xray)
     first = request_location(user=site.uploader, ct=ct, xrays=xrays)
     request_location(user=site.uploader, ct=ct, xrays=xrays, previous=first)
     erase_patient(user=site.admin, patient=ct.patient, ground=Ground.values[0])
-    assert not (Location.objects.exists() or View.objects.exists() or Instance.objects.exists())
+    assert [model.objects.count() for model in (Location, View, Instance)] == [0, 0, 0]

@@ -62,6 +62,7 @@ class Model:
     levels: tuple[Level, ...]
     """From coarse to fine."""
     bone: Level
+    coarse_bone: Level
     surface: Surface
     notes: tuple[str, ...]
 
@@ -83,9 +84,12 @@ def prepare_ct(ct: Image, style: Style = "full", mask: Image | None = None) -> M
     drawn = Layer(relative_attenuation(values, style) * share, fine)
     halved = drawn.on(middle)
     bone = Layer(relative_attenuation(values, "bone") * share, fine).on(middle)
-    layers = zip((halved.on(coarse), halved, drawn, bone), (*_CAPACITIES, _CAPACITIES[1]), strict=True)
-    *levels, bone_level = (Level(Attenuation.of(one.array, one.grid, size), one.grid) for one, size in layers)
-    return Model(ct, style, tuple(levels), bone_level, _surface(bone), notes)
+
+    def level(layer: Layer, scale: int) -> Level:
+        return Level(Attenuation.of(layer.array, layer.grid, _CAPACITIES[scale]), layer.grid)
+
+    levels = (level(halved.on(coarse), 0), level(halved, 1), level(drawn, 2))
+    return Model(ct, style, levels, level(bone, 1), level(bone.on(coarse), 0), _surface(bone), notes)
 
 
 def _as_hounsfield(ct: Image) -> tuple[Voxels, tuple[str, ...]]:

@@ -22,6 +22,7 @@ _FINALISTS, _HOPELESS = 3, 0.25
 """So many poses are refined, unless they have less than this share of the best one's evidence."""
 _CONVINCING, _OUTCLASSED = 0.55, 0.6
 """The search stops widening once every view agrees this well, and no rival has more than this share of the evidence."""
+_PLAUSIBLE = 0.3
 _TARGETS = 500
 _MARGIN_MM = 10.0
 
@@ -53,7 +54,7 @@ def solve(
     if not 1 <= len(xrays) <= MOST_VIEWS:
         raise InputError(f"Give between 1 and {MOST_VIEWS} X-rays.")
     report = report or Report()
-    coarse, middle, fine = model.levels
+    coarse, _, fine = model.levels
     with cores_for_jax():
         report.advance(0.1, "Reading the X-rays")
         with report.timing("xrays"):
@@ -61,19 +62,9 @@ def solve(
             views = [plain for plain, _ in readings]
             boxes = _boxes(model, views, start, settings.search_mm + _MARGIN_MM)
             targets = _targets(model, views, start)
-            placed = apply_matrix(start, targets)
         report.advance(0.2, "Searching, and matching the bone's contours")
         with report.timing("search"):
-            kept: list[Matrix] = []
-            for done, starts in enumerate(widening_search(coarse, readings, boxes, start, placed, settings)):
-                views = starts.views
-                windows = _windows(middle, SIDES[1], views, boxes, placed.mean(0))
-                best, rival = _contest(model, windows, starts.poses + kept, targets, settings, correspondences)
-                kept = [best.pose]
-                report.choose("starts", starts.tried)
-                if best.agreements.min() >= _CONVINCING and rival <= _OUTCLASSED:
-                    break
-                report.advance(0.4 + 0.2 * done, "Searching over larger turns")
+            best, rival, views = _search(model, readings, boxes, start, targets, settings, correspondences, report)
         report.advance(0.85, "Refining")
         with report.timing("refinement"):
             targets = _targets(model, views, best.pose)
@@ -81,6 +72,33 @@ def solve(
             windows = _windows(fine, SIDES[2], views, boxes, apply_matrix(best.pose, targets.mean(0)))
             (fit,) = refine(model, fine, windows, [best.pose], targets, steps=6 * settings.refine)
     return Solution(fit, views, targets, windows[0].pixel_mm, rival)
+
+
+def _search(
+    model: Model,
+    readings: Sequence[tuple[View, View]],
+    boxes: Sequence[Points],
+    start: Matrix,
+    targets_mm: Points,
+    settings: Locating,
+    correspondences: Correspondences,
+    report: Report,
+) -> tuple[Fit, float, list[View]]:
+    """The best pose, `Solution.rival`, and the views with their polarities."""
+    placed, kept, fraction = apply_matrix(start, targets_mm), list[Matrix](), 0.2
+    # The skin's long outline captures well, but can drown faint bone. If it leads nowhere, bone alone gets a turn.
+    for level in (model.levels[0], model.coarse_bone):
+        for starts in widening_search(level, readings, boxes, start, placed, settings):
+            windows = _windows(model.levels[1], SIDES[1], starts.views, boxes, placed.mean(0))
+            best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, correspondences)
+            kept = [best.pose]
+            report.choose("starts", starts.tried)
+            if best.agreements.min() >= _CONVINCING and rival <= _OUTCLASSED:
+                break
+            report.advance(fraction := fraction + 0.1, "Searching further")
+        if best.agreements.min() >= _PLAUSIBLE or model.style == "bone":
+            break
+    return best, rival, starts.views
 
 
 def _contest(
