@@ -104,7 +104,7 @@ def mr(scratch: Path) -> None:
 
 
 def timing(_: Path) -> None:
-    """Warm, from images in memory; the median of three."""
+    """Warm, from images in memory: the median of three, or one run for a large pair."""
     for case in map(load_pair, ("liver-18a", "lung-followup", "brain-1000-1001")):
         rounds = []
         for _round in range(4 if case.fixed.grid.size < 5e6 else 2):

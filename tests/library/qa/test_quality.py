@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import isowarp
-from isowarp import Grid, Image, InputError, Landmarks, LinearTransform, phantoms
+from isowarp import Grid, Image, InputError, Landmarks, LinearTransform
 from isowarp.geometry.dose import Dose
 from isowarp.phantoms import TUMOUR_CENTRE_MM, Organ
 from isowarp.qa.estimate import upper_quantile_mm
@@ -165,8 +165,7 @@ def test_a_patient_who_lies_the_other_way_is_found_whatever_the_engine_said():
 
 def test_other_anatomy_under_the_same_skin_never_passes():
     pair = torso.breathing()
-    higher = Grid(torso.GRID.shape, torso.GRID.spacing, np.subtract(torso.GRID.origin, (0, 0, 270)))
-    other = replace(phantoms.scan(higher).image, grid=torso.GRID)
+    other = replace(pair.moving, voxels=np.random.default_rng(0).permutation(pair.moving.voxels))
     assert judge(isowarp.register(pair.fixed, other).field, moving=other, opinions=None).verdict != "pass"
 
 

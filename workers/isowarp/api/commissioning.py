@@ -115,7 +115,7 @@ def _run(trial: Trial, pair: phantoms.Pair, folder: Path) -> Outcome:
     # What a planning system would receive is scored, not what is in memory.
     rt.write_registration(result.transform, fixed, moving, folder / "registration.dcm")
     found = rt.read_registration(folder / "registration.dcm", fixed, moving)
-    # TG-132's tolerance is the largest side of a voxel.
-    tolerances = Tolerances(error_mm=max(pair.fixed.grid.spacing))
+    # TG-132's tolerance is the largest side of a voxel. Coarse voxels must not excuse a planted error, though.
+    tolerances = Tolerances() if trial.is_wrong_on_purpose else Tolerances(error_mm=max(pair.fixed.grid.spacing))
     quality = judge(fixed, moving, found, tolerances=tolerances) if trial.verdicts else None
     return Outcome(trial, tuple(score(trial, pair, found, quality)), quality.verdict if quality else None)

@@ -47,7 +47,7 @@ class Placement:
 
 
 def place(fixed: Image, moving: Image, hint: Transform | None, *, enough: float = CLEAR_STRENGTH) -> Placement:
-    """Align as the engine does. If that match is not strong `enough`, try other orientations, and the rigid part of `hint`."""
+    """Align as the engine does. Unless that match is strong `enough`, try other orientations, and `hint`'s own."""
     ours, kinds = prepare(fixed, "fixed"), data_terms(fixed, moving)
     theirs = prepare(parallel_to(moving, fixed.grid), "moving")
     best = None
