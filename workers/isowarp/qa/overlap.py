@@ -86,7 +86,8 @@ def _surface(mask: Mask, axes: Sequence[int]) -> Mask:
 
 def _distances_mm(source: Mask, target: Mask, spacing_mm: ArrayLike) -> Points:
     def points_mm(mask: Mask) -> Points:
-        return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape)) * np.asarray(spacing_mm, np.float64)
+        indices = np.array(np.unravel_index(np.flatnonzero(mask), mask.shape), np.float64).T
+        return indices * np.asarray(spacing_mm, np.float64)
 
     tree = KDTree(points_mm(target), balanced_tree=False, compact_nodes=False)
     return np.append(np.zeros(np.count_nonzero(source & target)), tree.query(points_mm(source & ~target))[0])
