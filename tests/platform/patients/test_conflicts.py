@@ -11,6 +11,7 @@ from isowarp_platform.patients.services import resolve_conflict
 from isowarp_platform.patients.volumes import load_image, load_pair
 from isowarp_platform.registrations.services import request_registration
 from isowarp_platform.results.exporting import check_sendable
+from isowarp_platform.results.services import download_name
 from isowarp_platform.reviews.services import decide
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_data import edited, noise_image, publish, volumes_of, write_scan
@@ -110,6 +111,7 @@ def test_a_result_whose_images_moved_to_a_corrected_id_cannot_leave_as_accepted(
     resolve(site, "replace")
     with pytest.raises(InputError, match="since been replaced"):
         check_sendable(result)
+    assert download_name(result, "field.nii.gz").endswith("-unaccepted-field.nii.gz")
     with pytest.raises(InputError, match="since been replaced"):
         decide(user=site.reviewer, result=result, verdict="accepted", supersedes=decision.id)
 
