@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from isowarp.measurement import Measurement
 from isowarp.qa.opinions import Opinions
 from isowarp.qa.places import Place
@@ -75,7 +77,12 @@ def _surely_too_large(item: Measurement, values: dict[str, float | None], tolera
 def _against_limit(item: Measurement) -> str:
     unit = item.unit if item.unit in ("", "%") else f" {item.unit}"
     side = "within" if item.within_limit else "over" if item.limit_is == "most" else "under"
-    return f"{item.label}: {item.value:.3g}{unit}, {side} the limit of {item.limit:.3g}{unit}."
+    return f"{item.label}: {_short(item.value or 0)}{unit}, {side} the limit of {_short(item.limit or 0)}{unit}."
+
+
+def _short(value: float) -> str:
+    """Three significant digits, never with an exponent."""
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
 
 
 def about_places(places: Sequence[Place], tolerances: Tolerances, *, masked: bool) -> Iterator[Finding]:
@@ -89,8 +96,8 @@ def about_places(places: Sequence[Place], tolerances: Tolerances, *, masked: boo
         worst, small = far_off[0], sum(place.volume_cc for place in far_off) < LARGE_PLACE_CC
         yield Finding(
             "pass" if masked and small else "review",
-            f"About {worst.volume_cc:.3g} cc around LPS {worst.position_text} is off by up to {worst.error_mm:.1f} mm, "
-            f"over the local limit of {tolerances.local_mm:g} mm.",
+            f"About {_short(worst.volume_cc)} cc around LPS {worst.position_text} is off by up to "
+            f"{worst.error_mm:.1f} mm, over the local limit of {tolerances.local_mm:g} mm.",
         )
 
 
