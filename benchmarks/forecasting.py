@@ -1,6 +1,6 @@
 """Forecasts 500 ms ahead, against holding the last value and against online ridge regression.
 
-python benchmarks/forecasting.py [liver traces] [--model FOLDER]
+python benchmarks/forecasting.py [liver traces] [--model FOLDER] [--marker LAC]
 """
 
 import argparse
@@ -68,9 +68,9 @@ def liver(model: object) -> None:
         print(result.record()["flagged_frames"], flush=True)
 
 
-def traces(_: object) -> None:
+def traces(marker: str) -> None:
     rows, ridges = [], []
-    for path in sorted((PUBLIC_DATA / "traces").iterdir()):
+    for path in sorted((PUBLIC_DATA / "traces").glob(f"*-{marker}*.csv")):
         trace = isowarp.read_trace(path)
         forecasts = isowarp.forecast_trace(trace).forecasts
         ridges.append(list(ridge_errors(trace.positions_mm, 5, forecasts.scored).values()))
@@ -85,6 +85,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=("liver", "traces"))
     parser.add_argument("--model")
+    parser.add_argument("--marker", default="", help="Only the traces of this marker, of the three in a session.")
     options = parser.parse_args()
-    for part in options.parts:
-        {"liver": liver, "traces": traces}[part](options.model and isowarp.load_motion_model(options.model))
+    if "liver" in options.parts:
+        liver(options.model and isowarp.load_motion_model(options.model))
+    if "traces" in options.parts:
+        traces(options.marker)

@@ -2,8 +2,8 @@
 
 python -m benchmarks.tracking_speed [library api]
 
-Each frame's time includes its dense field, the moved contours, and the same again for the forecast. Run it with an empty
-ISOWARP_DATA to include compiling.
+Each frame's time includes its dense field, the moved contours, and the same again for the forecast. An empty
+ISOWARP_DATA makes it include compiling.
 """
 
 import sys
@@ -56,7 +56,10 @@ def api() -> None:
         session.headers["Authorization"] = f"Bearer {server.tokens['uploader']}"
 
         def send(index: int, fields: bool = False) -> float:
-            query, began = {"time_s": CINE.times_s[index], "dtype": "uint8", "fields": fields}, time.perf_counter()
+            query, began = (
+                {"time_s": CINE.times_s[index], "dtype": "uint8", "fields": fields, "wait_s": 10},
+                time.perf_counter(),
+            )
             answer = session.post(
                 f"{server.url}/api{path}/frames", CINE.frames[index].astype("u1").tobytes(), params=query
             )

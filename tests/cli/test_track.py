@@ -37,8 +37,9 @@ def test_track_forecasts_a_marker_trace(tmp_path):
     rows = [f"{k / 4};0;1;{cine.depth_mm(k / 4):.2f}" for k in range(64)]
     (source := tmp_path / "marker.csv").write_text("\n".join(["time (s);x;y;z", *rows]))
     assert "Forecast error (RMS)" in run("track", source, "--out", tmp_path, "--startup-s", 12)
-    last = list(csv.DictReader((tmp_path / "trajectories.csv").read_text().splitlines()))[-1]
-    assert float(last["z forecast (mm)"]) == pytest.approx(float(last["z (mm)"]), abs=1)
+    table = list(csv.DictReader((tmp_path / "trajectories.csv").read_text().splitlines()))
+    true, foreseen = (np.array([float(row[name] or "nan") for row in table]) for name in ("z (mm)", "z forecast (mm)"))
+    assert np.std((foreseen - true)[48:]) < np.std(true[48:] - true[46:-2]) / 3
     with pytest.raises(InputError, match="takes no labels"):
         run("track", source, "--out", tmp_path, "--labels", source)
 

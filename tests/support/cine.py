@@ -16,6 +16,7 @@ GRID = Grid((1, 128, 128), (5, 3, 3), (-76, -190.5, 190.5), [(-1, 0, 0), (0, 0, 
 SETTINGS = Tracking(startup_s=12, components=3)
 """Three components, like a marker's three coordinates, so that cines and traces share their compiled programs."""
 STEP_S = 0.25
+TINY_NETWORK = (32, (4, 4, 4, 4), 1, 3, 1, 4)
 
 
 def depth_mm(time_s):

@@ -16,14 +16,14 @@ from tests.support.cine import write_dicom_cine
 from tests.support.platform_data import volumes_of
 
 
-def stage_small_cine(site, patient_id="CINE-1", frames=4, slices=1, **options):
+def stage_small_cine(site, patient_id="CINE-1", slices=1, **options):
     """The volumes of a cine of noise, in order."""
-    voxels = np.random.default_rng(0).integers(0, 100, (frames, slices, 8, 8))
+    voxels = np.random.default_rng(0).integers(0, 100, (4, slices, 8, 8))
     with TemporaryDirectory() as folder:
-        cine = Cine(voxels, Grid(voxels.shape[1:]), np.arange(frames) / 4, "MR")
+        cine = Cine(voxels, Grid(voxels.shape[1:]), np.arange(4) / 4, "MR")
         write_dicom_cine(cine, Path(folder), patient_id=patient_id, **options)
         volumes = volumes_of(site.upload(folder))
-    return in_time(volumes).volumes or volumes
+    return in_time(volumes).volumes
 
 
 def trained_model(site, training, validation=(), user=None):

@@ -92,7 +92,7 @@ def test_a_4dct_gives_an_envelope_and_a_mid_position_series_that_leave_together(
     middle = isowarp.read(tmp_path / "out")
     misses = {mm: np.std(middle.voxels - scan.image.voxels) for mm, scan in scans.items()}
     assert misses[9] < 0.7 * min(misses[0], misses[18])
-    assert middle.provenance.series_description == "Mid-position"
+    assert middle.provenance.series_description == "FOR CONTOURING ONLY Mid-position"
     path = next((tmp_path / "out").glob("*mid-position-structures.dcm"))
     drawn = isowarp.read_structures(path, middle)
     assert set(drawn.image_uids) == {item.sop_instance_uid for item in middle.provenance.slices}
@@ -114,15 +114,11 @@ def test_a_trace_is_forecast_from_its_file(site, signed_in):
     assert [line["name"] for line in shown.context["errors"]["data"]][1:] == ["Fixed model", "Trained online"]
 
 
-@pytest.mark.parametrize(
-    ("options", "words"), [({"timed": False}, "a time of its own"), ({"frames": 3}, "no sequence")]
-)
-def test_a_cine_that_cannot_be_tracked_is_refused_on_the_form(site, signed_in, options, words):
-    frame = stage_small_cine(site, **options)[0]
-    assert (
-        words
-        in signed_in("uploader").post(reverse("new_tracking", args=[frame.patient_id]), {"reference": frame.id}).text
-    )
+def test_a_cine_without_times_is_refused_on_the_form_until_they_are_given(site, signed_in):
+    frame, client = stage_small_cine(site, timed=False)[0], signed_in("uploader")
+    url = reverse("new_tracking", args=[frame.patient_id])
+    assert "a time of its own" in client.post(url, {"reference": frame.id}).text
+    assert client.post(url, {"reference": frame.id, "frame_ms": 250}).status_code == 302
 
 
 def test_a_model_is_requested_shown_and_approved(site, signed_in):

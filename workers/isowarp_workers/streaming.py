@@ -4,13 +4,14 @@ import time
 from base64 import b64encode
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Voxels
-from isowarp.geometry.cine import Cine
+from isowarp.geometry.cine import FEWEST_FRAMES, Cine
 from isowarp.motion.tracker import Pose, Tracker, Update
 from isowarp.settings.motion import tracking_from
 from isowarp_platform.jobs.attempts import Attempt
@@ -75,6 +76,15 @@ def _start(attempt: Attempt, stream: Stream, grid: Grid, frames: Iterator[Frame]
     """Gather the start-up, of which an earlier attempt may have left some or all, and learn the patient from it."""
     settings, model = tracking_from(stream.settings), usable_model(stream)
     startup = {frame.time_s: frame for frame in stream.frames.filter(in_startup=True).order_by("id")}
+    drawn = np.frombuffer(stream.labels, np.uint8).astype(np.float32)
+    labels = Image(drawn.reshape(grid.shape), grid) if drawn.size else None
+
+    def learn() -> Tracker:
+        times_s = sorted(startup)
+        cine = Cine(np.array([_voxels(startup[time_s], grid) for time_s in times_s]), grid, np.array(times_s))
+        reference = times_s.index(next(iter(startup)))
+        return Tracker(cine, labels, reference_frame=reference, settings=settings, model=model, progress=attempt.report)
+
     while not startup or (max(startup) - min(startup) < settings.startup_s and len(startup) < MOST_STARTUP_FRAMES):
         if (frame := next(frames, None)) is None:
             return None
@@ -83,12 +93,11 @@ def _start(attempt: Attempt, stream: Stream, grid: Grid, frames: Iterator[Frame]
         else:
             startup[frame.time_s] = frame
             Frame.objects.filter(id=frame.id).update(in_startup=True, answered=True, answer={"status": "starting"})
-    times_s = sorted(startup)
-    cine = Cine(np.array([_voxels(startup[time_s], grid) for time_s in times_s]), grid, np.array(times_s))
-    drawn = np.frombuffer(stream.labels, np.uint8).astype(np.float32)
-    labels = Image(drawn.reshape(grid.shape), grid) if drawn.size else None
-    reference = times_s.index(next(iter(startup)))
-    return Tracker(cine, labels, reference_frame=reference, settings=settings, model=model, progress=attempt.report)
+            if len(startup) == FEWEST_FRAMES:
+                # The worker would otherwise idle through the start-up, and compile only when the patient is waiting.
+                with suppress(InputError):
+                    learn()
+    return learn()
 
 
 def _voxels(frame: Frame, grid: Grid) -> Voxels | None:

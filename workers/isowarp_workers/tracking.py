@@ -45,7 +45,7 @@ def track_cine(attempt: Attempt) -> None:
         result = isowarp.track(
             load_cine(frames.intact(), request.frame_ms),
             drawn or None,
-            reference_frame=[volume.id for volume in frames.volumes].index(request.reference_id),
+            reference_frame=next(k for k, volume in enumerate(frames.volumes) if volume.id == request.reference_id),
             settings=settings,
             model=usable_model(request),
             progress=progress,

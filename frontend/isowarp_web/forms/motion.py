@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from isowarp.settings.motion import MotionTraining
+from isowarp.settings.motion import MotionTraining, Tracking
 from isowarp_platform.learning.selectors import list_models, why_not_usable
 from isowarp_platform.motion.selectors import list_cines
 from isowarp_platform.motion.sequences import likely_sequences, sequence_of
@@ -13,8 +13,15 @@ from isowarp_platform.patients.selectors import list_volumes
 from isowarp_platform.radiotherapy.models import RtKind
 from isowarp_platform.radiotherapy.selectors import list_rt_objects, list_structures
 from isowarp_web.forms.choosing import ChoosingForm
+from isowarp_web.forms.registrations import SettingsForm
 from isowarp_web.views.requests import Request, posted
 
+LABELS = {
+    "horizon_ms": "Horizon (ms)",
+    "startup_s": "Start-up (s)",
+    "online": "Online learning",
+    "update_ms": "Update interval (ms)",
+}
 ROLES = [("", "Leave out"), ("training", "Train on it"), ("validation", "Validate on it")]
 
 
@@ -29,7 +36,9 @@ class SequenceForm(ChoosingForm):
         self.drawn_on = {volume.id for one in sets for volume in one.volumes.all()}
         best = min(volumes, key=lambda volume: volume.id not in self.drawn_on, default=None)
         self.chosen = self.choose("reference", volumes, "Choose the reference.", best)
-        self.offered = list(list_structures(self.user, volume=self.chosen, with_volume=True)) if self.chosen else []
+        # A contour on a lone slice has no thickness, and so no volume.
+        solid = bool(self.chosen and self.chosen.shape[0] > 1)
+        self.offered = list(list_structures(self.user, volume=self.chosen, with_volume=solid)) if self.chosen else []
         targets = [one for one in self.offered if one.interpreted_type in ("GTV", "CTV", "PTV")]
         self.ticked = self.tick("structures", self.offered, initially=targets or self.offered[:8])
 
@@ -52,6 +61,13 @@ class CineForm(SequenceForm):
     def arguments(self) -> dict[str, Any]:
         given = self.cleaned_data
         return super().arguments() | {"model": self.models.get(given["model"]), "frame_ms": given["frame_ms"]}
+
+
+class TrackingSettingsForm(SettingsForm):
+    def __init__(self, request: Request) -> None:
+        super().__init__(posted(request), Tracking)
+        for name, label in LABELS.items():
+            self.fields[name].label = label
 
 
 class TraceForm(forms.Form):

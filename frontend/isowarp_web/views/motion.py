@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET
 
 from isowarp.io.traces import trace_from
-from isowarp.settings.motion import Tracking, tracking_from
+from isowarp.settings.motion import tracking_from
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.motion import player, services
 from isowarp_platform.motion.models import Breathing
@@ -18,8 +18,7 @@ from isowarp_platform.motion.selectors import get_breathing_model, get_tracking
 from isowarp_platform.results.models import Result
 from isowarp_platform.results.selectors import get_result
 from isowarp_platform.viewing.manifests import read_json
-from isowarp_web.forms.motion import CineForm, SequenceForm, TraceForm
-from isowarp_web.forms.registrations import SettingsForm
+from isowarp_web.forms.motion import CineForm, SequenceForm, TraceForm, TrackingSettingsForm
 from isowarp_web.overlays import Overlays
 from isowarp_web.views import motion_charts
 from isowarp_web.views.requests import Request, patient_to_work_on, posted, showing_refusal
@@ -28,7 +27,7 @@ from isowarp_web.views.results import review
 
 def new_tracking(request: Request, patient_id: UUID) -> HttpResponse:
     patient = patient_to_work_on(request, patient_id)
-    form, settings = CineForm(request, patient), SettingsForm(posted(request), Tracking)
+    form, settings = CineForm(request, patient), TrackingSettingsForm(request)
     if form.is_valid() and settings.is_valid():
         with showing_refusal(request, form):
             asked = services.request_tracking(
@@ -51,7 +50,7 @@ def new_breathing(request: Request, patient_id: UUID) -> HttpResponse:
 
 def new_trace(request: Request, patient_id: UUID) -> HttpResponse:
     patient = patient_to_work_on(request, patient_id)
-    form, settings = TraceForm(posted(request), request.FILES or None), SettingsForm(posted(request), Tracking)
+    form, settings = TraceForm(posted(request), request.FILES or None), TrackingSettingsForm(request)
     del settings.fields["components"]
     if form.is_valid() and settings.is_valid():
         with showing_refusal(request, form):

@@ -137,4 +137,4 @@ def forget_patient(*, patient: Patient, **_: Any) -> list[Path]:
 
 
 def _record(kind: EventKind, model: ModelVersion, actor: User | None, **details: Detail) -> None:
-    record(kind, actor=actor, department_id=model.department_id, subject=model, **details)
+    record(kind, actor=actor, department_id=model.department_id, subject=model, patient_id=None, **details)

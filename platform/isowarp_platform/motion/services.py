@@ -77,10 +77,12 @@ def _check_structures(structures: Sequence[Structure], reference: Volume) -> Non
     if len(structures) > motion.MOST_STRUCTURES:
         raise InputError(f"Choose up to {motion.MOST_STRUCTURES} structures.")
     check_drawn_on(structures, reference, "reference")
-    check_have_volume(structures)
+    if reference.shape[0] > 1:  # a contour on a lone slice has no thickness
+        check_have_volume(structures)
 
 
 def _queue(user: User | None, request: Computation, kind: JobKind) -> None:
-    request.intended_use = Use.POSITIONING
+    # An envelope is a contour to plan on.
+    request.intended_use = Use.CONTOURING if kind == JobKind.MOTION_MODEL else Use.POSITIONING
     request.job = request_job(user, kind, EventKind.MOTION_REQUESTED, request, request.patient)
     request.save()

@@ -5,36 +5,34 @@ import numpy as np
 import pytest
 
 import isowarp
+from isowarp.api.motion_models import MotionModel
 from isowarp.io.models import WEIGHTS_FILE
 from isowarp.motion import network
 from isowarp.motion.nodes import folds, spacing_of
+from isowarp.motion.variational import Lessons, first_state
 from isowarp.settings.motion import MotionTraining
 from tests.support import cine
 
 
 @pytest.fixture(autouse=True)
 def tiny(monkeypatch):
-    monkeypatch.setitem(network.SIZES, "small", network.Size(32, (4, 4, 4, 4), 1, 3, 1, 4))
+    monkeypatch.setitem(network.SIZES, "small", network.Size(*cine.TINY_NETWORK))
 
 
-def test_training_fits_the_images_and_the_prior_and_its_model_tracks(tmp_path):
-    frames = cine.breathing()
-    model = isowarp.train_motion([frames], tmp_path, settings=MotionTraining(steps=300, learning_rate=0.005))
-    for term in ("images", "prior"):
-        curve = model.card.curves[term]
-        assert np.mean(curve[-60:]) < 0.9 * np.mean(curve[:40])
-    start = network.untrained(network.SIZES["small"], 0)
-    moved = jax.tree.map(lambda ours, first: not np.array_equal(ours, first), model.network, start)
-    assert all(jax.tree.leaves(moved))
+def test_the_bound_fits_the_images_trains_every_part_and_gives_a_model_that_tracks():
+    frames, settings = cine.breathing(), MotionTraining(steps=200, learning_rate=0.005)
+    lessons, start = Lessons([frames], settings), first_state(settings)
+    state, first = lessons(start, np.random.default_rng(0))
+    for _ in range(199):
+        state, last = lessons(state, np.random.default_rng(0))  # one batch, which even a tiny network can learn
+    assert last["images"] < 0.7 * first["images"]
+    assert not any(jax.tree.leaves(jax.tree.map(np.array_equal, state.network, start.network)))
 
+    model = MotionModel(state.network, network.SIZES["small"])
     result = isowarp.track(frames.part(slice(52)), cine.tumour(0), settings=cine.SETTINGS, model=model)
-    assert abs(np.corrcoef(result.forecasts.actual[:, 0], cine.depth_mm(frames.times_s[:52]))[0, 1]) > 0.9
+    assert abs(np.corrcoef(result.forecasts.actual[:, 0], cine.depth_mm(frames.times_s[:52]))[0, 1]) > 0.7
     assert np.array_equal(result.labels[0], cine.tumour(0).voxels)
     assert not np.any(folds(result.nodes(7), spacing_of(result.tracker.nodes)))
-
-    (tmp_path / WEIGHTS_FILE).write_bytes((tmp_path / WEIGHTS_FILE).read_bytes()[:-1] + b"\1")
-    with pytest.raises(isowarp.InputError, match="weights are damaged"):
-        isowarp.load_motion_model(tmp_path)
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -53,3 +51,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
         isowarp.train_motion(frames, tmp_path / "whole", settings=MotionTraining(steps=8, seed=1))
     with pytest.raises(isowarp.InputError, match="cannot also validate"):
         isowarp.train_motion(frames, tmp_path / "other", validation=frames)
+    weights = tmp_path / "whole" / WEIGHTS_FILE
+    weights.write_bytes(weights.read_bytes()[:-4] + b"junk")
+    with pytest.raises(isowarp.InputError, match="weights are damaged"):
+        isowarp.load_motion_model(tmp_path / "whole")

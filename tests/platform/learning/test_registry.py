@@ -1,7 +1,8 @@
 import pytest
 
-from isowarp import InputError
+from isowarp import InputError, load_motion_model
 from isowarp.io.models import WEIGHTS_FILE
+from isowarp.motion import network
 from isowarp.settings.motion import MotionTraining
 from isowarp_platform.accounts.erasing import erase_patient
 from isowarp_platform.jobs.services import retry_job
@@ -9,6 +10,7 @@ from isowarp_platform.learning import integrity
 from isowarp_platform.learning.models import ModelVersion
 from isowarp_platform.learning.services import decide_model, request_training
 from isowarp_platform.motion.services import request_tracking
+from tests.support.cine import TINY_NETWORK
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_motion import stage_small_cine, trained_model
 
@@ -48,6 +50,15 @@ def test_an_approval_needs_another_reviewer_a_validation_or_a_reason_and_whole_w
     (model.folder / WEIGHTS_FILE).write_bytes(b"other")
     with pytest.raises(InputError, match="damaged"):
         decide_model(user=site.reviewer, model=model, verdict="approved", comment="For research.")
+
+
+def test_a_training_job_stores_a_model_with_its_curves_and_leaves_no_checkpoint(site, cines, monkeypatch):
+    monkeypatch.setitem(network.SIZES, "small", network.Size(*TINY_NETWORK))
+    model = request_training(user=site.uploader, name="Tiny", settings=MotionTraining(steps=3), training=cines[:2])
+    run_queued_jobs()
+    model = ModelVersion.objects.get(id=model.id)
+    assert (model.state, model.curves["step"], model.checkpoint_folder.exists()) == ("unreviewed", [1, 2, 3], False)
+    assert load_motion_model(model.folder).card.parameters == model.card["parameters"]
 
 
 def test_a_patient_cannot_both_train_and_validate(site, cines):

@@ -6,7 +6,7 @@ is then exactly A = exp(F dt) and Q = I − A Aᵀ. Time is counted in radians o
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -146,22 +146,22 @@ def improve(learner: Learner, before: Gaussian, window: Window, rate: float) -> 
 
 
 @compiled
-def advance(dynamics: Dynamics, state: Gaussian, step: Array, latent: Array, seen: Array) -> tuple[Filtered, Array]:
+def advance(dynamics: Dynamics, state: Gaussian, step: Any, latent: Any) -> tuple[Filtered, Array]:
     """Take in one frame, and say how much it jolted the state.
 
     A surprising frame widens the state enough to hold it, so the filter follows a cough or a shift at once.
     """
     transition, emission = jax.tree.map(lambda a: a[0], dynamics.transitions(step[None])), dynamics.emission()
-    ahead = predict(state, transition)
+    ahead, seen = predict(state, transition), jnp.array(True)
     usual = correct(ahead, emission, latent, seen)
-    missed = jnp.where(seen, latent - emit(ahead, emission).mean, 0)
+    missed = latent - emit(ahead, emission).mean
     jolt = jnp.where(usual.surprise > SURPRISING, (missed**2).max(), 0)
     widened = correct(predict(state, _jolted(transition, jolt)), emission, latent, seen)
     return usual._replace(state=widened.state), jolt
 
 
 @compiled
-def look_ahead(dynamics: Dynamics, state: Gaussian, step: Array) -> Gaussian:
+def look_ahead(dynamics: Dynamics, state: Gaussian, step: Any) -> Gaussian:
     """The latent's distribution one step on."""
     transition = jax.tree.map(lambda a: a[0], dynamics.transitions(step[None]))
     return emit(predict(state, transition), dynamics.emission())

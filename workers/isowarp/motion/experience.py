@@ -4,7 +4,6 @@ Breathing rests after each breath out and then starts abruptly, which no linear 
 on the patient's recent past adds that.
 """
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -57,28 +56,32 @@ class Experience:
         self._centre = np.concatenate([group.mean(0) for group in groups])
         self._scale = np.concatenate([np.full(g.shape[1], np.sqrt(g.var(0).sum()) + 1e-3) for g in groups])
         self._looks = slice(sum(map(len, moments[0].motion)), None)
-        self._cases: deque[tuple[Values, Values]] = deque(maxlen=MEMORY)
+        self._cases, self._gram = np.zeros((MEMORY, len(self._centre))), np.zeros((MEMORY, MEMORY))
+        self._changes, self._count = np.zeros((MEMORY, len(moments[0].motion[0]))), 0
         self._fitted: tuple[Values, Values] | None = None
 
     def remember(self, moment: Moment, change: Values) -> None:
-        self._cases.append((self._features(moment), change))
+        """In the place of the oldest case, once the memory is full."""
+        place, self._count = self._count % MEMORY, self._count + 1
+        self._cases[place], self._changes[place] = self._features(moment), change
+        self._gram[place] = self._gram[:, place] = self._likeness(self._cases[place], self._cases)
+        self._gram[place, place] += _RIDGE
 
     def refit(self) -> None:
-        if len(self._cases) >= _FEWEST:
-            features, changes = (np.array(column) for column in zip(*self._cases, strict=True))
-            gram = self._kernel(features, features) + _RIDGE * np.eye(len(features))
-            self._fitted = features, cho_solve(cho_factor(gram, check_finite=False), changes, check_finite=False)
+        if self._count >= _FEWEST:
+            held = slice(self._count)
+            root = cho_factor(self._gram[held, held], check_finite=False)
+            self._fitted = self._cases[held].copy(), cho_solve(root, self._changes[held], check_finite=False)
 
     def expected_change(self, moment: Moment) -> Values | None:
         if self._fitted is None:
             return None
         features, weights = self._fitted
-        return np.asarray(self._kernel(self._features(moment)[None], features)[0] @ weights)
+        return np.asarray(self._likeness(self._features(moment), features) @ weights)
 
     def _features(self, moment: Moment) -> Values:
         return np.asarray((moment.flat() - self._centre) / self._scale)
 
-    def _kernel(self, ours: Values, theirs: Values) -> Values:
-        a, b = ours[:, self._looks], theirs[:, self._looks]
-        distances = (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T
-        return np.asarray(_LINEAR_SHARE * (1 + ours @ theirs.T) + np.exp(-distances / 6))
+    def _likeness(self, ours: Values, cases: Values) -> Values:
+        distances = ((cases[:, self._looks] - ours[self._looks]) ** 2).sum(1)
+        return np.asarray(_LINEAR_SHARE * (1 + cases @ ours) + np.exp(-distances / 6))

@@ -4,7 +4,7 @@ import copy
 from bisect import bisect
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,6 +27,8 @@ _FITTING_RATE = 0.03
 _ONLINE_RATE = 0.005
 _TRUST = 0.8
 """The share of experience in a forecast; the state-space model has the rest."""
+_LEAST_APART_S = 0.06
+"""Between remembered moments, so that the memory of a fast camera still spans several breaths."""
 _LONGEST_GAP_S = 1.0
 """Nothing is learned from a forecast whose outcome lies in a longer gap."""
 
@@ -113,7 +115,7 @@ class Forecaster:
         cues = np.empty((len(times_s), 0)) if cues is None else cues
         lagged = ((interpolate(times_s, a, t - LAGS_S) for a in (self._scaled(latents), cues)) for t in times_s)
         self._experience = Experience([Moment.of(*pair) for pair in lagged])
-        self._bands, self._learned_s = Bands(len(readout)), -np.inf
+        self._bands, self._learned_s, self._remembered_s = Bands(len(readout)), -np.inf, -np.inf
         self._entries: list[_Entry] = []
         self._pending: deque[_Pending] = deque()
         self._starting = True
@@ -199,7 +201,7 @@ class Forecaster:
     def _filter(self, index: int) -> float:
         entry, before = self._entries[index], self._entries[max(index - 1, 0)]
         step = self._radians(entry.time_s - before.time_s)
-        filtered, jolt = advance(self._learner.dynamics, before.state, step, entry.latent.astype(np.float32), True)
+        filtered, jolt = advance(self._learner.dynamics, before.state, step, entry.latent.astype(np.float32))
         entry.state, entry.jolt = filtered.state, float(jolt)
         return float(filtered.log_likelihood)
 
@@ -207,12 +209,16 @@ class Forecaster:
         """Learn from the forecasts whose time has come."""
         while self._pending and self._pending[0].prediction.time_s <= self._entries[-1].time_s + SAME_TIME_S:
             moment, start, prediction, sigma = self._pending.popleft()
+            if prediction.time_s - self._remembered_s < _LEAST_APART_S:
+                continue
             around = self._since(prediction.time_s - self.settings.horizon_s - LAGS_S[-1])
             times_s = np.array([entry.time_s for entry in around])
             if any(entry.jolt for entry in around) or np.diff(times_s).max(initial=0) > _LONGEST_GAP_S:
                 continue
+            self._remembered_s = prediction.time_s
             actual = interpolate(times_s, np.array([e.latent for e in around]), np.array([prediction.time_s]))[0]
-            self._experience.remember(moment, actual - start)
+            if self._starting or self.settings.online:
+                self._experience.remember(moment, actual - start)
             error = self._readout @ self._unscaled(actual) - prediction.readings
             self._bands.score(error / sigma, prediction.half_band / sigma)
 
@@ -245,7 +251,9 @@ class Forecaster:
 
     def _window(self, steps_s: Seconds, latents: Values, jolts: Values, length: int = WINDOW_FRAMES) -> Window:
         columns = (self._radians(steps_s), np.nan_to_num(latents).astype(np.float32), np.isfinite(latents[:, 0]))
-        padded = [np.pad(a, [(0, length - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in (*columns, np.float32(jolts))]
+        padded: list[Any] = [
+            np.pad(a, [(0, length - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in (*columns, jolts.astype(np.float32))
+        ]
         return Window(*padded)
 
     def _radians(self, seconds: float | Seconds) -> np.ndarray:
@@ -256,3 +264,10 @@ class Forecaster:
 
     def _unscaled(self, latents: Values) -> Values:
         return np.asarray(latents * self._scale + self._centre, np.float64)
+
+
+def rehearse(latents: int) -> None:
+    """Have the programs for so many latents compiled, which another thread can do while an encoder is being built."""
+    still = np.zeros((2, latents))
+    model = Forecaster(np.arange(2.0), still, still, Tracking(), trained=Dynamics.oscillators(latents))
+    model.add(2.0, still[0])

@@ -5,7 +5,8 @@
 Covariances are updated in Joseph's form, which keeps them positive in float32.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,12 @@ from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 from jaxtyping import Bool, Float
 
-full_precision = jax.default_matmul_precision("highest")
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def full_precision(function: Function) -> Function:
+    """A GPU would otherwise multiply with ten bits of mantissa, and covariances would lose their sign."""
+    return cast(Function, jax.default_matmul_precision("highest")(function))
 
 
 class Gaussian(NamedTuple):

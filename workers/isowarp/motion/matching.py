@@ -1,6 +1,6 @@
 """The per-frame program of the default encoder: Gauss-Newton on a few coefficients, from coarse to fine."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +11,6 @@ from isowarp.kernels.device import compiled
 from isowarp.kernels.differences import gradient
 from isowarp.kernels.filtering import resize, smooth
 from isowarp.kernels.sampling import displaced_indices, inside, sample
-from isowarp.registration.equations import Field
 from isowarp.registration.similarity import DataTerm, channels
 
 BLURS_MM = (8.0, 3.5, 0.0)
@@ -44,7 +43,7 @@ def _describe(frame: Array, node_mm: Array, nodes: tuple[int, ...]) -> Array:
 
 
 @compiled
-def describe_at_rest(frame: Array, field: Field, node_mm: Array) -> Array:
+def describe_at_rest(frame: Array, field: Any, node_mm: Array) -> Array:
     return sample(_describe(frame, node_mm, field.shape[1:]), displaced_indices(field, node_mm))
 
 
@@ -71,7 +70,7 @@ def match(frame: Array, guess: Array, modes: Array, prior: Array, template: Temp
         force = jnp.matmul(jacobian, residual * root, precision="highest") + prior * coefficients
         return coefficients - jnp.linalg.solve(normal, force), normal
 
-    coefficients, normals = lax.scan(step, guess, STEPS)
+    coefficients, normals = lax.scan(step, guess, jnp.asarray(STEPS))
     indices = landing(coefficients)
     weight = template.weight[-1] * inside(nodes, indices)
     seen, target = sample(features[-1], indices), template.features[-1]

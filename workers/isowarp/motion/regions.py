@@ -87,7 +87,7 @@ class Carrier:
         self._counts = [[len(loop) for loop in outline] for outline in loops]
         self._points = np.concatenate([np.empty((0, 3)), *(loop for outline in loops for loop in outline)])
         indices = nodes.to_index(self._points).T.astype(np.float32)
-        self._indices = np.pad(indices, [(0, 0), (0, -len(self._points) % 2048)])
+        self._indices = np.pad(indices, [(0, 0), (0, -len(self._points) % 512)])
         self._weights = np.reshape([node_weights(region.filled, nodes) for region in regions], (-1, nodes.size))
         self.centres_mm = self._weights @ nodes.points().reshape(-1, 3)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -17,7 +18,7 @@ from isowarp.motion.appearance import Cues
 from isowarp.motion.components import Components
 from isowarp.motion.encoder import Brightness, Encoded, Encoder
 from isowarp.motion.experience import Values
-from isowarp.motion.forecaster import Forecaster, Prediction
+from isowarp.motion.forecaster import Forecaster, Prediction, rehearse
 from isowarp.motion.nodes import to_dense
 from isowarp.motion.regions import Carrier, Drawn, carried_back, regions_on
 from isowarp.registration.report import Progress
@@ -112,7 +113,8 @@ class Tracker:
         images, place = [startup.image(k) for k in np.flatnonzero(used).tolist()], int(used[:reference_frame].sum())
         regions, reference = regions_on(self.grid, structures), startup.frames[reference_frame]
         brightness = Brightness.of(reference)
-        with cores_for_jax():
+        with cores_for_jax(), ThreadPoolExecutor(1) as pool:
+            rehearsal = pool.submit(rehearse, self.settings.components) if model is None else None
             self.encoder: Encoder = (
                 model.encoder_for(images[place])
                 if model
@@ -132,6 +134,8 @@ class Tracker:
             cues = np.array([each.cues for each in self.startup if each.cues is not None])
             self._signal = self._find_signal(latents, brightness.scaled(reference))
             readout = _slopes(lambda latent: self.readings(self.encoder.decode(latent)), latents)
+            if rehearsal:
+                rehearsal.result()
             self.forecaster = Forecaster(
                 startup.times_s[seen], latents, readout, self.settings, cues=cues, trained=self.encoder.dynamics
             )
@@ -230,7 +234,7 @@ class Tracker:
         centres = carrier.centres_mm + readings[1:].reshape(-1, 3)
         bands = [None] * len(centres) if half_band is None else list(half_band[1:].reshape(-1, 3))
         parts = zip(carrier.regions, carrier.outlines(field), centres, bands, strict=True)
-        structures = tuple(Moved(region.name, region.label, *rest) for region, *rest in parts)
+        structures = tuple(Moved(r.name, r.label, loops, centre, band) for r, loops, centre, band in parts)
         signal_band = None if half_band is None else float(half_band[0])
         return Pose(time_s, to_dense(field, self.grid), structures, float(readings[0]), signal_band)
 

@@ -36,7 +36,7 @@ class Clips(NamedTuple):
 class State(NamedTuple):
     network: Network
     moments: optax.OptState
-    count: Array
+    taken: Array
 
 
 def prepared(frames: Voxels, brightness: Brightness, size: Size) -> Voxels:
@@ -66,13 +66,13 @@ def loss_terms(network: Network, clip: Clips) -> dict[str, Array]:
 def _step(state: State, clips: Clips, peak: float, steps: int) -> tuple[State, dict[str, Array]]:
     def loss(network: Network) -> tuple[Array, dict[str, Array]]:
         terms = jax.tree.map(jnp.mean, jax.vmap(loss_terms, (None, 0))(network, clips))
-        return sum(terms.values()), terms
+        return terms["images"] + terms["prior"] + terms["entropy"], terms
 
     slopes, terms = jax.grad(loss, has_aux=True)(state.network)
     direction, moments = _OPTIMISER.update(slopes, state.moments)
-    rate = peak * jnp.minimum((state.count + 1) / 30, 1) * jnp.minimum(2.02 - 2 * state.count / steps, 1)
+    rate = peak * jnp.minimum((state.taken + 1) / 30, 1) * jnp.minimum(2.02 - 2 * state.taken / steps, 1)
     network = jax.tree.map(lambda value, change: value - rate * change, state.network, direction)
-    return State(network, moments, state.count + 1), terms
+    return State(network, moments, state.taken + 1), terms
 
 
 def first_state(settings: MotionTraining) -> State:
@@ -103,7 +103,7 @@ class Lessons:
         count, pixels = self._size.frames, self._size.pixels
         span = min(len(frames), 3 * count)
         chosen = generator.integers(len(frames) - span + 1) + np.sort(generator.choice(span, count, span < count))
-        images = np.rot90(frames[[generator.integers(len(frames)), *chosen]], generator.integers(4), (1, 2))
+        images = np.rot90(frames[[generator.integers(len(frames)), *chosen]], int(generator.integers(4)), (1, 2))
         images = images[:, :: generator.choice([1, -1])] * generator.uniform(0.8, 1.2)
         top, left = generator.integers(pixels // 4 + 1, size=2)
         images = np.pad(images, [(0, 0), *[(pixels // 8,) * 2] * 2], "reflect")[:, top:, left:][:, :pixels, :pixels]

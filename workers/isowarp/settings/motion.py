@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 from isowarp.settings.schema import Method, setting
 
@@ -43,11 +43,11 @@ class MotionTraining(Method):
 
 def tracking_from(values: Mapping[str, object]) -> Tracking:
     """From a request's values or a stored record."""
-    return cast(Tracking, Tracking.from_values(_without_name(values)))
+    return Tracking.from_values(_without_name(values))
 
 
 def training_from(values: Mapping[str, object]) -> MotionTraining:
-    return cast(MotionTraining, MotionTraining.from_values(_without_name(values)))
+    return MotionTraining.from_values(_without_name(values))
 
 
 def _without_name(values: Mapping[str, object]) -> dict[str, object]:
