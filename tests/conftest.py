@@ -30,6 +30,9 @@ def pytest_configure(config):
     # The commands and servers that tests start have data folders of their own, but need not compile everything again.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{folder.name}/compiled")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    # The suite compiles far longer than it computes, so it trades some of the programs' speed for that time.
+    quick = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes"
+    os.environ.setdefault("XLA_FLAGS", quick)
     configure()
     os.environ.pop("ISOWARP_DATABASE_URL", None)
 
