@@ -172,10 +172,12 @@ def one_brain(folder: Path, name: str) -> str:
 
 
 def brain(options: argparse.Namespace, scratch: Path) -> None:
-    """The first run may also compile, which takes memory of its own."""
+    """Each library runs twice, since the first run may also compile, which takes memory of its own."""
     *atlases, target = names("brain-2mm")
-    for count in (3, 6, 18):
-        print(in_new_process(one_brain, library_of("brain-2mm", atlases[:count], scratch), target), flush=True)
+    for count in (6, 18):
+        folder = library_of("brain-2mm", atlases[:count], scratch)
+        for _ in range(2):
+            print(in_new_process(one_brain, folder, target), flush=True)
 
 
 def speed(options: argparse.Namespace, scratch: Path) -> None:

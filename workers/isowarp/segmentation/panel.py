@@ -68,7 +68,10 @@ class Panel:
     @cached_property
     def votes(self) -> dict[str, Voxels]:
         """The mean of the opinions, in each structure's box."""
-        return {name: reduce(np.add, self.occupancies(name)) / len(self.holders(name)) for name in self.boxes}
+        return {
+            name: np.asarray(reduce(np.add, self.occupancies(name)) / len(self.holders(name)), np.float32)
+            for name in self.boxes
+        }
 
     @cached_property
     def agreements(self) -> dict[str, list[float]]:
