@@ -50,5 +50,9 @@ def opinion_contours(folder: Path, number: int) -> bytes | None:
         return viewing.contours_path(Path(traced)).read_bytes()
 
 
+def files_of(folder: Path, number: int) -> list[Path]:
+    return [_path(folder, number, suffix) for suffix in (".npz", ".json")]
+
+
 def _path(folder: Path, number: int, suffix: str) -> Path:
     return folder / "atlases" / f"{number}{suffix}"

@@ -107,12 +107,12 @@ def remove_atlas(*, user: User | None, atlas: Atlas) -> Version:
 def erase_atlas(*, user: User | None, atlas: Atlas) -> None:
     """Take it out of every version and delete its files. A patient's scans themselves stay."""
     require(user, Action.ERASE, atlas.library.department_id)
-    folders = [atlas.folder, *forget(user, [atlas], atlas.id)]
+    paths = [atlas.folder, *forget(user, [atlas], atlas.id)]
     atlas.delete()
 
     def remove_files() -> None:
-        for folder in folders:
-            shutil.rmtree(folder, ignore_errors=True)
+        for path in paths:
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
     transaction.on_commit(remove_files)
 

@@ -131,6 +131,11 @@ def test_an_erased_patient_leaves_the_library_and_its_registrations(
     result = finished(services.request_segmentation(user=None, volume=scan["volume"], version=version)).result
     assert list(result.details["left_out"]) == ["Atlas 3"]
     assert len(list(storage.folder("atlases").glob(f"*/registrations/{patient.id}"))) == 2
+    waiting = services.request_segmentation(user=None, volume=scan["volume"], version=version).job
+    with django_capture_on_commit_callbacks(execute=True):
+        services.erase_atlas(user=site.admin, atlas=library.atlases.get(number=1))
+    assert {path.stem for path in (result.viewer_folder / "atlases").iterdir()} == {"2"}
+    assert Job.objects.get(id=waiting.id).state == "failed"
     with django_capture_on_commit_callbacks(execute=True):
         erase_patient(user=site.admin, patient=patient, ground="requested")
     assert not atlas.folder.exists()
