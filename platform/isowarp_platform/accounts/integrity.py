@@ -25,9 +25,9 @@ def _account_problems() -> Iterator[str]:
         yield f"The roles of user {user_id} are not what the audit trail recorded."
     switches = _in_order(EventKind.USER_ACTIVATED, EventKind.USER_DEACTIVATED)
     active = {event.subject_id: event.kind == EventKind.USER_ACTIVATED for event in switches}
-    for user_id, is_active in User.objects.values_list("id", "is_active"):
-        if is_active != active.get(user_id, True):
-            yield f"User {user_id} was {'activated' if is_active else 'deactivated'} without an audit event."
+    for user in User.objects.all():
+        if user.is_active != active.get(user.id, True):
+            yield f"User {user.id} was {'activated' if user.is_active else 'deactivated'} without an audit event."
 
 
 def _erasure_problems() -> Iterator[str]:
