@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import cast
+from typing import Any, cast
 
 from jax import Array
 
@@ -34,7 +34,7 @@ def gradient(volume: Array, spacing_mm: Array) -> list[Array]:
 
 def volume_change(slopes: Sequence[Volume]) -> Volume:
     """det(I + ∇u), where `slopes[a][c]` is the derivative of component c along axis a."""
-    m = [[slopes[a][c] + (a == c) for c in range(3)] for a in range(3)]
+    m: list[list[Any]] = [[slopes[a][c] + (a == c) for c in range(3)] for a in range(3)]
     return cast(
         Volume,
         m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1])

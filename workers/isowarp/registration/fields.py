@@ -34,7 +34,7 @@ def smallest_jacobian(field: Field, spacing_mm: Array) -> Array:
     sides = lax.optimization_barrier(
         [[(neighbour(field, a, s) - field) * (s / spacing_mm[a]) for s in (1, -1)] for a in range(3)]
     )
-    corners = [volume_change(slopes) for slopes in product(*sides)]
+    corners: list[Array] = [volume_change(list(slopes)) for slopes in product(*sides)]
     least = corners[0]
     for corner in corners[1:]:
         least = jnp.minimum(least, corner)
