@@ -27,4 +27,5 @@ class Measurement:
             return None
         if self.value is None:
             return False
-        return self.value <= self.limit if self.limit_is == "most" else self.value >= self.limit
+        # Callers ask `is False`, which NumPy's own booleans never are.
+        return bool(self.value <= self.limit if self.limit_is == "most" else self.value >= self.limit)

@@ -18,7 +18,6 @@ from isowarp.qa.verdict import Verdict
 from isowarp.registration.transforms import field_on
 from isowarp.settings import Deformable, Method, Rigid
 
-LEAST_COVERAGE_PERCENT = 85
 _SHIFT = SetupError((10, -5, 15), (0, 0, 0))
 _TURN = SetupError((5, -15, 10), (-5, 8, 10))
 
@@ -34,6 +33,7 @@ class Trial:
     method: Method = field(default_factory=Rigid)
     verdicts: tuple[Verdict, ...] = ()
     """Those that quality assurance may propose. Without any, it is not run."""
+    least_covered_percent: float | None = 85
 
     @property
     def is_wrong_on_purpose(self) -> bool:
@@ -75,7 +75,13 @@ TRIALS = (
     ),
     Trial("missed-tumour", "That tumour, registered only rigidly", SetupError(), Push(), verdicts=("review", "fail")),
     Trial(
-        "missed-breath", "40 mm of breathing, registered only rigidly", SetupError(), Breathing(40), verdicts=("fail",)
+        "missed-breath",
+        "40 mm of breathing, registered only rigidly",
+        SetupError(),
+        Breathing(40),
+        verdicts=("fail",),
+        # This is beyond the reach of the second opinions' search, so their bound is reported and not relied on.
+        least_covered_percent=None,
     ),
 )
 
@@ -106,7 +112,7 @@ def _score_quality(trial: Trial, quality: Quality, errors_mm: Voxels, shown: Mas
     covered = 100 * np.count_nonzero((errors_mm <= quality.bound.voxels) & verified) / max(int(verified.sum()), 1)
     yield Measurement("estimate", "Estimated error", "measured" if verified.any() else "failed", quality.error_mm, "mm")
     yield Measurement(
-        "covered", "Within the 90% bound", "measured", covered, "%", limit=LEAST_COVERAGE_PERCENT, limit_is="least"
+        "covered", "Within the 90% bound", "measured", covered, "%", limit=trial.least_covered_percent, limit_is="least"
     )
     if trial.is_wrong_on_purpose and isinstance(push := trial.deformation, Push):
         centre_mm = np.add(push.centre_mm, push.shift_mm)
