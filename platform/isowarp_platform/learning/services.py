@@ -22,7 +22,9 @@ from isowarp_platform.jobs.services import create_job, end
 from isowarp_platform.learning.models import Approval, ModelDecision, ModelVersion, Sample
 from isowarp_platform.learning.selectors import why_not_usable
 from isowarp_platform.patients.models import Patient, Volume
+from isowarp_platform.results.models import Result
 from isowarp_platform.results.services import checked_words
+from isowarp_platform.results.standing import settle
 from isowarp_platform.reviews.selectors import policy_of
 
 MOST_SAMPLES = 1_000
@@ -91,6 +93,7 @@ def store_model(*, attempt: Attempt, model: ModelVersion) -> None:
 def decide_model(*, user: User, model: ModelVersion, verdict: str, comment: str = "") -> ModelDecision:
     """Approve or refuse. A later decision takes the place of an earlier one, and both stay on record."""
     require(user, Action.DECIDE, model.department_id)
+    model.department.lock()
     model.lock()
     comment = checked_words(comment, "comment", 2_000)
     if verdict not in (Approval.APPROVED, Approval.REFUSED):
@@ -108,6 +111,8 @@ def decide_model(*, user: User, model: ModelVersion, verdict: str, comment: str 
     decision = model.decisions.create(reviewer=user, verdict=verdict, comment=comment, model_sha256=model.sha256)
     model.approval = verdict
     model.save(update_fields=["approval"])
+    for result in Result.objects.filter(patient__department_id=model.department_id, input_hashes__model=model.sha256):
+        settle(result)
     details = {"verdict": str(verdict), "decision": str(decision.id), "decision_sha256": decision.sha256}
     _record(EventKind.MODEL_DECIDED, model, user, **details)
     return decision

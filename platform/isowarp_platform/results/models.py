@@ -1,3 +1,4 @@
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from isowarp_platform import storage
 from isowarp_platform.accounts.models import User
 from isowarp_platform.entity import Entity
 from isowarp_platform.jobs.models import Job
+from isowarp_platform.learning.models import Approval, ModelDecision
 from isowarp_platform.patients.models import Instance, Patient
 from isowarp_platform.results.uses import CLINICAL_USES, OWN_USE, kind_label, uses_in_words
 from isowarp_platform.results.uses import Use as Use
@@ -34,6 +36,8 @@ SIGNED_WHEN_SET = (
 )
 """These join the hash only where they hold something, so a result that was stored without them keeps its hash."""
 REPLACED_INPUT = "A file that the result was made from has since been replaced; run it again on the current files."
+REFUSED_MODEL = "A reviewer has refused the model that made the result."
+LABEL_MAP = "labels.nii.gz"
 
 
 class ResultStatus(models.TextChoices):
@@ -70,6 +74,11 @@ class Proposal:
     error_mm: float | None = None
 
 
+def _by_value(record: object) -> object:
+    """The same before and after any database has held it. PostgreSQL returns -0.0 as 0.0, and 1e20 as an integer."""
+    return json.loads(json.dumps(record, default=str), parse_int=float, parse_float=lambda text: float(text) + 0.0)
+
+
 class Result(Entity):
     """What one job produced. Only `review_state`, `undermined` and `permitted_uses` ever change: see `standing.py`."""
 
@@ -84,6 +93,7 @@ class Result(Entity):
     device = models.CharField(max_length=200)
     measurements = models.JSONField(help_text="The fields of each isowarp.measurement.Measurement.")
     details = models.JSONField(help_text="The library's own record: what it chose, and its timings.")
+    details_signed = models.BooleanField(default=False, help_text="Not in a result that release 0.1.0 stored.")
     method = models.CharField(max_length=60, blank=True, db_index=True, help_text="Its settings' name, or its kind.")
     versions = models.JSONField(default=dict, help_text="Of the calibration, tolerances, atlas library or model.")
     proposed_verdict = models.CharField(max_length=10, choices=ProposedVerdict, blank=True, db_index=True)
@@ -122,6 +132,8 @@ class Result(Entity):
         """Empty for a result that may leave as accepted, for at least one use."""
         if self.standing == ReviewState.ACCEPTED and self.rests_on_replaced_files():
             return REPLACED_INPUT
+        if self.standing == UNACCEPTED and self.rests_on_refused_model():
+            return REFUSED_MODEL
         return {
             "accepted": "" if self.clinical_uses else "The result is accepted for visual comparison only.",
             "unreviewed": "The result has not been reviewed.",
@@ -148,6 +160,13 @@ class Result(Entity):
         slices = {sha256 for volume in self.patient.volumes.filter(sha256__in=inputs) for sha256 in volume.files}
         return bool(replaced & (inputs | slices))
 
+    def rests_on_refused_model(self) -> bool:
+        """By the latest decision on the trained model whose hash is among its inputs."""
+        if "model" not in self.input_hashes:
+            return False
+        decisions = ModelDecision.objects.filter(model_sha256=self.input_hashes["model"])
+        return decisions.values_list("verdict", flat=True).first() == Approval.REFUSED
+
     @property
     def notes(self) -> list[str]:
         """What a reviewer should be told, such as how closely its REG follows its field."""
@@ -170,7 +189,8 @@ class Result(Entity):
     def sha256(self) -> str:
         """One hash for all that a reviewer signs."""
         held = [name for name in SIGNED_WHEN_SET if getattr(self, name) not in (None, "", [], {})]
-        return storage.json_sha256({name: getattr(self, name) for name in ("id", "patient_id", *SIGNED_FIELDS, *held)})
+        signed = {name: getattr(self, name) for name in ("id", "patient_id", *SIGNED_FIELDS, *held)}
+        return storage.json_sha256(_by_value(signed | {"details": self.details}) if self.details_signed else signed)
 
     @property
     def folder(self) -> Path:

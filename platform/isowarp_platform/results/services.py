@@ -15,7 +15,7 @@ from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import Detail, record
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.results.computations import computation_of
-from isowarp_platform.results.models import UNACCEPTED, Proposal, ProposedVerdict, Result, ReviewState
+from isowarp_platform.results.models import LABEL_MAP, UNACCEPTED, Proposal, ProposedVerdict, Result, ReviewState
 from isowarp_platform.results.standing import check_signed, settle
 from isowarp_platform.results.uses import possible_uses
 
@@ -54,6 +54,7 @@ def publish_result(
         device=device,
         measurements=[asdict(_storable(measurement)) for measurement in measurements],
         details=dict(details),
+        details_signed=True,
         method=str(settings.get("name") or job.kind),
         versions={name: str(version) for name, version in (versions or {}).items() if version},
         parts=list(dict.fromkeys(parts)),
@@ -80,6 +81,8 @@ def download_file(*, user: User, result: Result, name: str) -> FileResponse:
     if name not in result.plain_files:
         raise Http404
     check_signed(result)
+    if name == LABEL_MAP and (decision := result.decisions.first()) and decision.rejected_parts:
+        raise InputError("The label map holds rejected structures; download it as DICOM, which leaves them out.")
     path = result.checked_file(name)
     record_result(EventKind.DOWNLOADED, result, actor=user, file=name, review_state=str(result.standing))
     return FileResponse(path.open("rb"), as_attachment=True, filename=download_name(result, name))

@@ -18,7 +18,7 @@ def position_of(result: Result) -> Position:
     decision = next(iter(result.decisions.all()), None)
     state = decision.review_state if decision else ReviewState.UNREVIEWED.value
     sources = [position_of(source) for source in result.sources.all()]
-    undermined = any(_undermines(source, result.kind, state) for source in sources)
+    undermined = result.rests_on_refused_model() or any(_undermines(source, result.kind, state) for source in sources)
     if not decision or state != ReviewState.ACCEPTED or undermined:
         return Position(state, undermined, [])
     return Position(state, False, [use for use in decision.uses if all(use in one.permitted_uses for one in sources)])

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from isowarp.errors import InputError
-from isowarp_platform.results.models import REPLACED_INPUT, ProposedVerdict, Result, ResultStatus, ReviewState
+from isowarp_platform.results.models import (
+    REFUSED_MODEL,
+    REPLACED_INPUT,
+    ProposedVerdict,
+    Result,
+    ResultStatus,
+    ReviewState,
+)
 from isowarp_platform.results.services import checked_words
 from isowarp_platform.results.uses import OWN_USE, Use, in_order, possible_uses, uses_in_words
 from isowarp_platform.reviews.models import Level
@@ -31,6 +38,8 @@ def why_not_acceptable(result: Result) -> str:
         return "Every registration that this result came through must be accepted first."
     if (use := OWN_USE.get(result.kind)) and any(use not in source.permitted_uses for source in sources):
         return f"A registration that this result came through is not permitted for {uses_in_words([use])}."
+    if result.rests_on_refused_model():
+        return REFUSED_MODEL
     return REPLACED_INPUT if result.rests_on_replaced_files() else ""
 
 

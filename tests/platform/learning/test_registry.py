@@ -5,12 +5,17 @@ from isowarp.io.models import WEIGHTS_FILE
 from isowarp.motion import network
 from isowarp.settings.motion import MotionTraining
 from isowarp_platform.accounts.erasing import erase_patient
+from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.jobs.services import retry_job
 from isowarp_platform.learning import integrity
 from isowarp_platform.learning.models import ModelVersion
 from isowarp_platform.learning.services import decide_model, request_training
 from isowarp_platform.motion.services import request_tracking
+from isowarp_platform.results.models import Result
+from isowarp_platform.results.services import download_name, publish_result
+from isowarp_platform.reviews.integrity import problems as review_problems
 from tests.support.cine import TINY_NETWORK
+from tests.support.deciding import rule
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_motion import stage_small_cine, trained_model
 
@@ -79,3 +84,22 @@ def test_erasure_flags_a_trained_model_and_ends_a_training(site, cines, django_c
     run_queued_jobs()
     waiting.job.refresh_from_db()
     assert "has been erased" in waiting.job.message
+
+
+def test_an_accepted_tracking_does_not_leave_as_accepted_while_its_model_is_refused(site, cines):
+    model = trained_model(site, cines[:1], cines[1:2])
+    decide_model(user=site.reviewer, model=model, verdict="approved")
+    attempt = claim(request_tracking(user=site.uploader, reference=cines[2][0], model=model).job_id)
+    (folder := attempt.scratch / "result").mkdir(parents=True)
+    stored = {"input_hashes": {"model": model.sha256}, "settings": {}, "measurements": [], "details": {}}
+    rule(site, publish_result(attempt=attempt, folder=folder, status="succeeded", device="cpu", **stored), "accepted")
+
+    decide_model(user=site.reviewer, model=model, verdict="refused", comment="It drifts.")
+    result = Result.objects.get()
+    assert "-unaccepted-" in download_name(result, "track.csv")
+    assert "refused the model" in result.why_not_accepted
+    with pytest.raises(InputError, match="refused the model"):
+        rule(site, result, "accepted")
+    assert list(review_problems()) == []
+    decide_model(user=site.reviewer, model=model, verdict="approved")
+    assert (Result.objects.get().why_not_accepted, list(review_problems())) == ("", [])

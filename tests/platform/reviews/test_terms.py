@@ -11,14 +11,17 @@ from django.db import connection, transaction
 from isowarp.errors import InputError
 from isowarp_platform import storage
 from isowarp_platform.entity import StaleError
+from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.jobs.models import Job
 from isowarp_platform.results.models import Proposal, Result
+from isowarp_platform.results.services import download_file, publish_result
 from isowarp_platform.reviews.integrity import problems
 from isowarp_platform.reviews.models import Comment, Countersignature, Decision, Policy
 from isowarp_platform.reviews.services import add_comment, countersign, decide, set_policy
 from tests.support.deciding import rule
 from tests.support.platform import add_user
 from tests.support.platform_data import stored_result
+from tests.support.reviewable import add_patient, add_queued
 
 FAILING = Proposal("fail", ["The bound exceeds the tolerance."], 7.5)
 
@@ -133,7 +136,15 @@ def test_a_change_to_anything_that_was_signed_is_found(site, tmp_path):
     add_comment(user=site.uploader, result=result, text="Thank you.")
     assert list(problems()) == []
     changes = {
-        Result: {"versions": {}, "proposed_verdict": "pass", "parts": ["A"], "permitted_uses": [], "undermined": True},
+        Result: {
+            "versions": {},
+            "proposed_verdict": "pass",
+            "parts": ["A"],
+            "permitted_uses": [],
+            "undermined": True,
+            "details": {"shift_mm": 1},
+            "details_signed": False,
+        },
         Decision: {
             "level": 0,
             "permitted_uses": None,
@@ -151,3 +162,27 @@ def test_a_change_to_anything_that_was_signed_is_found(site, tmp_path):
                 model.objects.update(**{field: value})
                 assert list(problems()), (model, field)
                 transaction.set_rollback(True)
+
+
+def test_details_are_signed_by_value_however_the_database_spells_them(site, tmp_path):
+    result = stored_result(site, tmp_path)
+    result.details = {"shift_mm": (-0.0, 1e23, 2.5), "weights": {10: 1e-07, 9: 3}}
+    signed = result.sha256
+    result.details = {"weights": {"9": 3, "10": 0.0000001}, "shift_mm": [0.0, 10**23, 2.5]}
+    assert result.sha256 == signed
+    result.details["shift_mm"][2] = -2.5
+    assert result.sha256 != signed
+
+
+def test_a_label_map_with_rejected_structures_cannot_be_downloaded(site):
+    attempt = claim(add_queued(site, add_patient(site)).job_id)
+    (folder := attempt.scratch / "result").mkdir(parents=True)
+    (folder / "labels.nii.gz").write_bytes(b"A and B")
+    empty = {"input_hashes": {}, "settings": {}, "measurements": [], "details": {}}
+    result = publish_result(attempt=attempt, folder=folder, status="succeeded", device="cpu", parts="AB", **empty)
+    rule(site, result, "accepted", accepted_parts=["A"])
+    with pytest.raises(InputError, match="as DICOM"):
+        download_file(user=site.uploader, result=result, name="labels.nii.gz")
+    rule(site, result, "accepted")
+    with download_file(user=site.uploader, result=result, name="labels.nii.gz").file_to_stream as file:
+        assert file.read() == b"A and B"

@@ -25,6 +25,11 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="result",
+            name="details_signed",
+            field=models.BooleanField(default=False, help_text="Not in a result that release 0.1.0 stored."),
+        ),
+        migrations.AddField(
             model_name="export",
             name="use",
             field=models.CharField(
