@@ -109,6 +109,29 @@ def test_a_field_is_unverified_where_it_is_undefined():
     assert quality.verdict == "review"
 
 
+def test_a_pass_names_the_part_that_it_says_nothing_about():
+    inside = lungs().voxels > 0
+    hole = inside & (POINTS[..., 0] > np.quantile(POINTS[inside][:, 0], 0.9))
+    quality = judge(truth_plus(np.where(hole[..., None], np.nan, 0)), lungs())
+    assert quality.verdict == "pass"
+    assert any(reason.startswith("Unverified") for reason in quality.reasons)
+
+
+def test_tissue_that_is_thrown_out_of_the_moving_scan_is_the_first_place():
+    quality = judge(truth_plus(bump(TUMOUR_CENTRE_MM, 400)))
+    first = quality.worst_places[0]
+    assert np.isinf(quality.bound.voxels[tuple(np.rint(torso.GRID.to_index(first.position_mm)).astype(int))])
+    assert 350 < first.error_mm < first.bound_mm < 450
+
+
+def test_a_chance_match_verifies_nothing():
+    start = opinions().start
+    by_chance = replace(opinions(), start=replace(start, alignment=replace(start.alignment, agreement=0.01)))
+    quality = judge(truth_plus(0), opinions=by_chance)
+    assert quality.verdict == "fail"
+    assert np.isinf(quality.bound.voxels).all()
+
+
 def test_a_transform_that_leaves_the_images_apart_fails_with_its_distance():
     quality = judge(truth_plus((0, 0, 900)))
     assert (quality.verdict, quality.assessment, quality.worst_places) == ("fail", None, ())

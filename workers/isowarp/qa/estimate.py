@@ -1,6 +1,6 @@
 """The error of any transform, in mm at every voxel: its distance from the consensus, and the doubt about that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -55,6 +55,10 @@ class Estimate:
         nothing = Image(np.zeros(grid.shape, np.float32), grid)
         return cls(nothing, Bound(nothing.voxels + np.float32(np.inf), grid), nothing, np.zeros(grid.shape, bool))
 
+    def within(self, lands: Mask) -> "Estimate":
+        """Unverified too where `lands` is False, because the transform leaves the moving scan."""
+        return replace(self, bound=Bound(np.where(lands, self.bound.voxels, np.float32(np.inf)), self.bound.grid))
+
     def summarise(self, region: Mask, structure: str = "", *, far_mm: float = np.inf) -> list[Measurement]:
         """The means of the three maps over a region, the error's first; then the far-off and unverified shares."""
         compared, bounds = region & self.compared, self.bound.voxels[region]
@@ -76,8 +80,7 @@ class Estimate:
         ]
 
 
-def estimate(opinions: Opinions, transform: Transform, lands: Mask | None = None) -> Estimate:
-    """`lands` is False where the transform leaves the moving scan; the bound is then infinite there too."""
+def estimate(opinions: Opinions, transform: Transform) -> Estimate:
     grid, consensus = opinions.fixed, opinions.consensus
     tested = field_on(transform, grid)
     on_nodes = Layer(np.stack([consensus.doubt_mm, consensus.shown, _conceded(opinions, tested)]), consensus.nodes)
@@ -101,7 +104,9 @@ def estimate(opinions: Opinions, transform: Transform, lands: Mask | None = None
         distance_mm *= 1 - conceded
         error[slab] = np.sqrt(distance_mm**2 + DOUBT_IN_MEAN * doubt_mm**2)
         least[slab] = np.maximum(distance_mm - NORMAL_90 * axis_mm, 0)
-    bound[~(compared if lands is None else compared & lands)] = np.inf
+    bound[~compared] = np.inf
+    if opinions.start.doubt():  # opinions that start from a chance match can agree, and still prove nothing
+        bound[:], least[:] = np.inf, 0
     return Estimate(Image(error, grid), Bound(bound, grid), Image(least, grid), compared)
 
 

@@ -48,7 +48,7 @@ class Quality:
     error: Image
     """The expected error in mm. It is only a guess where the bound is infinite."""
     bound: Bound
-    """The error is under this with a probability of 90%. Infinite where unverified: outside either scan, and in air."""
+    """The error is under this with a probability of 90%. Infinite where unverified: outside either scan or the body."""
     body: Mask = field(repr=False)
     assessment: Assessment | None
     """None if the transform leaves the images apart."""
@@ -149,9 +149,12 @@ def judge(
         except InputError as refusal:
             findings.append(Finding("review", str(refusal)))
 
-        lands = assessment.warped.scanned if assessment else np.zeros(grid.shape, bool)
-        maps = estimate(opinions, tested, lands) if opinions else Estimate.unverified(grid)
+        maps = estimate(opinions, tested) if opinions else Estimate.unverified(grid)
         region = body if masked is None else _without_air(masked, body, fixed)
+        # Tissue that both scans show is among the worst places when the transform throws it out of the moving one.
+        places = worst_places(maps, region, tolerances.error_mm / 2) if assessment else ()
+        lands = assessment.warped.scanned if assessment else np.zeros(grid.shape, bool)
+        maps = maps if lands is None else maps.within(lands)
         uncertainty = error_times_gradient(maps.error, maps.bound, dose) if dose else None
         figures = [
             item
@@ -162,7 +165,6 @@ def judge(
         measurements = [rules.with_limit(item, tolerances) for item in figures]
         if calibration:
             measurements.append(calibration.screen({item.name: item.value for item in measurements}))
-        places = worst_places(maps, region, tolerances.error_mm / 2)
         findings += rules.about_measurements(measurements, tolerances)
         findings += rules.about_places(places, tolerances, masked=mask is not None)
         if opinions:

@@ -15,6 +15,8 @@ Verdict = Literal["pass", "review", "fail"]
 
 SMALLEST_PLACE_CC = 0.5
 LARGE_PLACE_CC = 25.0
+NAMED_PERCENT = 5.0
+"""A larger unverified share is named even within its limit, since the verdict says nothing about that part."""
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "review", "pass")
 _MARKED_BY_PEOPLE = ("landmark_mean", "hausdorff_mean")
 
@@ -63,8 +65,14 @@ def about_measurements(measurements: Sequence[Measurement], tolerances: Toleranc
             yield Finding("review", f"{item.label} could not be measured. {item.note}".strip())
         elif item.within_limit is False:
             yield Finding("fail" if _surely_too_large(item, values, tolerances) else "review", _against_limit(item))
-        elif item.within_limit and item.name in ("estimate", "landmark_mean"):
+        elif item.within_limit and _is_worth_naming(item):
             yield Finding("pass", _against_limit(item))
+
+
+def _is_worth_naming(item: Measurement) -> bool:
+    if item.name.partition(":")[0] == "unverified":
+        return (item.value or 0) > NAMED_PERCENT
+    return item.name in ("estimate", "landmark_mean")
 
 
 def _surely_too_large(item: Measurement, values: dict[str, float | None], tolerances: Tolerances) -> bool:
@@ -114,7 +122,7 @@ def about_pair(opinions: Opinions, measurements: Sequence[Measurement], *, alike
         yield Finding("review", "The images match only weakly, so the second opinions may all be wrong.")
     if opinions.turned:
         yield Finding("review", "The images match only when one is turned or moved; check the patient's position.")
-    if not alike or opinions.start.kind == "mind":
+    if not alike or (opinions.start.kind == "mind" and not opinions.start.doubt()):
         yield Finding(
             "pass" if vouched else "review",
             "The images differ in contrast, as CT and MR do, so SSIM and mutual information are no evidence. "
