@@ -55,6 +55,12 @@ def test_voxels_without_an_evaluated_dose_are_counted_apart_and_never_pass():
     assert (found.uncovered_percent, found.pass_percent, found.mean) == (75, 0, 2)
 
 
+def test_a_dose_with_a_ragged_edge_agrees_with_itself():
+    dose = replace(hill(GRID), scanned=np.random.default_rng(0).random(GRID.shape) < 0.7)
+    found = isowarp.gamma(dose, dose)
+    assert (found.pass_percent, found.mean) == (100, pytest.approx(0, abs=1e-4))
+
+
 def test_what_cannot_be_compared_is_refused():
     dose = Dose(hill(replace(GRID, frame_of_reference="1.2")))
     for other, options, cause in (

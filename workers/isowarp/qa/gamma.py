@@ -108,7 +108,15 @@ def _indices(ours: Image, theirs: Image, wanted: Mask, tolerances: Voxels, searc
         if theirs.scanned is not None:
             known[known] = theirs.scanned[tuple(np.floor(places[known] + 0.5).astype(int).T)]
         where = tuple(voxels[:, known])
-        index[where] = search.least(
-            np.vstack([places[known].T, ours.voxels[where], tolerances[where]], dtype=np.float32)
-        )
+        points = np.vstack([places[known].T, ours.voxels[where], tolerances[where]], dtype=np.float32)
+        index[where] = search.least(points)
+        if theirs.scanned is not None:
+            index[where] = np.minimum(index[where], _at_nearest_voxel(theirs, points, search))
     return index
+
+
+def _at_nearest_voxel(image: Image, points: Voxels, search: Search) -> Voxels:
+    """Beside unknown voxels the search may find no whole cell to interpolate in, but this voxel still counts."""
+    nearest = np.clip(np.floor(points[:3] + 0.5).T, 0, np.array(image.grid.shape) - 1).astype(int)
+    distances = np.linalg.norm((points[:3].T - nearest) / np.asarray(search.voxels_per_unit), axis=1)
+    return np.asarray(np.hypot(distances, (image.voxels[tuple(nearest.T)] - points[3]) / points[4]), np.float32)
