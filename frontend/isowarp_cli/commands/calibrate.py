@@ -60,8 +60,10 @@ def command(
     settings = StudySettings(deformations, estimates, pairs, cutoff_mm, displacement_mm, control_spacing_mm, seed)
     check_point(criterion, sensitivity)
     out.mkdir(parents=True, exist_ok=True)
+    report_file = out / REPORT_FILE
     if len(scans) == 1 and scans[0].suffix == ".json":
-        report = calibrations.read_report(scans[0])
+        report_file = scans[0]
+        report = calibrations.read_report(report_file)
     else:
         from isowarp.api.study import calibrate
         from isowarp.api.study_scans import read_scans
@@ -74,7 +76,7 @@ def command(
         report = study.report
     _show(report, (cases,) if cases else SHOWN)
     if not criterion:
-        typer.echo(f"To choose an operating point: isowarp calibrate {out / REPORT_FILE} --criterion NAME --out {out}")
+        typer.echo(f"To choose an operating point: isowarp calibrate {report_file} --criterion NAME --out {out}")
         return
     calibration = calibration_from(report, criterion, sensitivity, cases)
     calibrations.write_calibration(calibration, out / CALIBRATION_FILE)
