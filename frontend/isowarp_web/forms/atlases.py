@@ -26,7 +26,7 @@ class LibraryForm(forms.Form):
     department = forms.ModelChoiceField(Department.objects.none(), empty_label=None)
 
     def __init__(self, request: Request) -> None:
-        super().__init__(posted(request))
+        super().__init__(request.POST if "name" in request.POST else None)  # The page's search posts here too.
         field: Any = self.fields["department"]
         field.queryset = list_departments(request.user, Action.UPLOAD)
 

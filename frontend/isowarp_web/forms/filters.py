@@ -8,6 +8,7 @@ from django.db.models import Model, QuerySet
 
 from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.jobs.models import JobState
+from isowarp_platform.learning.models import Approval
 from isowarp_platform.network.models import Destination
 from isowarp_platform.notices.models import NoticeKind
 from isowarp_platform.patients.selectors import UPLOAD_STATES
@@ -86,6 +87,23 @@ class NoticeFilter(PatientFilter):
     unread = forms.BooleanField(
         label="Show", required=False, widget=forms.Select(choices=[("False", "All"), ("True", "Unread")])
     )
+
+
+class CalibrationFilter(Filter):
+    search = search_field("Modality or department")
+
+
+class ModelFilter(Filter):
+    search = search_field("Name, kind or department")
+    approval = any_of(Approval.choices)
+
+
+class LibraryFilter(Filter):
+    search = search_field("Library or department")
+
+
+class AtlasFilter(Filter):
+    search = search_field("Atlas number, patient or file")
 
 
 class RunFilter(PatientFilter):

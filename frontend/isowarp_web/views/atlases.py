@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -17,9 +18,8 @@ from isowarp_platform.atlases.models import Library
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.patients.selectors import get_patient
 from isowarp_web.forms.atlases import AtlasForm, LibraryForm, SettingsForm, posted_names
-from isowarp_web.views.requests import Request, showing_refusal
-
-LATEST = 10
+from isowarp_web.forms.filters import AtlasFilter, LibraryFilter
+from isowarp_web.views.requests import Request, page_of, showing_refusal
 
 
 def libraries(request: Request) -> HttpResponse:
@@ -29,14 +29,16 @@ def libraries(request: Request) -> HttpResponse:
     if form.is_valid():
         with showing_refusal(request, form):
             return redirect("library", services.create_library(user=request.user, **form.cleaned_data).id)
-    rows = [(library, library.current) for library in selectors.list_libraries(request.user)]
-    return render(request, "isowarp/atlases/libraries.html", {"form": form, "libraries": rows})
+    filters = LibraryFilter(request.POST)
+    page = page_of(request, filters.apply(selectors.search_libraries, request.user))
+    return render(request, "isowarp/atlases/libraries.html", {"form": form, "filters": filters, "page": page})
 
 
 def library(request: Request, library_id: UUID) -> HttpResponse:
     library = selectors.get_library(request.user, library_id)
     version, imports = library.current, list(selectors.list_imports(request.user, library)[:3])
-    validations = list(selectors.list_validations(request.user, library)[:LATEST])
+    validations = page_of(request, selectors.list_validations(request.user, library), "validations-page")
+    filters = AtlasFilter(request.POST)
     working = [job for job in (*(one.job for one in imports), *(one.job for one in validations)) if job.is_active]
     if request.htmx.trigger == "progress" and not working:
         return HttpResponseClientRefresh()
@@ -44,18 +46,21 @@ def library(request: Request, library_id: UUID) -> HttpResponse:
         "library": library,
         "version": version,
         "structures": selectors.structure_counts(version),
-        "versions": selectors.list_versions(request.user, library),
+        "filters": filters,
+        "versions": page_of(request, selectors.list_versions(request.user, library), "versions-page"),
         "validations": validations,
         "working": working,
         "failed_import": next((one for one in imports[:1] if one.job.can_retry), None),
         "own": selectors.owns(request.user, library),
     }
     if context["own"]:
-        atlases = selectors.list_atlases(request.user).filter(library=library)
+        atlases = filters.apply(selectors.list_atlases, request.user).filter(library=library)
+        atlases = atlases.annotate(is_current=Exists(version.atlases.filter(id=OuterRef("id"))))
+        page = page_of(request, atlases.order_by("-is_current", "number"))
         shared = set(library.shared_with.all())
         context |= {
-            "atlases": [(atlas, version.structures_of(atlas)) for atlas in atlases.filter(versions=version)],
-            "removed": atlases.exclude(versions=version),
+            "page": page,
+            "atlases": [(atlas, version.structures_of(atlas)) for atlas in page],
             "spellings": selectors.spellings(version),
             "settings": SettingsForm(None, with_fusion=False),
             "shared": shared,

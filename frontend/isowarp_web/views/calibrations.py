@@ -18,13 +18,17 @@ from isowarp_platform.calibrations import selectors, services
 from isowarp_platform.calibrations.models import CalibrationStudy
 from isowarp_web import study_figures
 from isowarp_web.forms.calibrations import OperatingPointForm, StudyForm
-from isowarp_web.views.requests import PAGE_SIZE, Request, showing_refusal
+from isowarp_web.forms.filters import CalibrationFilter
+from isowarp_web.views.requests import Request, page_of, showing_refusal
 
 
 def calibrations(request: Request) -> HttpResponse:
+    form = CalibrationFilter(request.POST)
+    active_first = form.apply(selectors.list_calibrations, request.user).order_by("-is_active", "-created_at")
     context = {
-        "calibrations": selectors.list_calibrations(request.user).order_by("-is_active", "-created_at")[:PAGE_SIZE],
-        "studies": selectors.list_studies(request.user)[:PAGE_SIZE],
+        "form": form,
+        "calibrations": page_of(request, active_first),
+        "studies": page_of(request, form.apply(selectors.list_studies, request.user), "studies-page"),
     }
     return render(request, "isowarp/calibrations.html", context)
 

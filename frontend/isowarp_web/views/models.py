@@ -11,6 +11,7 @@ from isowarp.settings.motion import MotionTraining, training_from
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.learning.selectors import get_model, list_models
 from isowarp_platform.learning.services import decide_model, request_training
+from isowarp_web.forms.filters import ModelFilter
 from isowarp_web.forms.motion import TrainingForm
 from isowarp_web.forms.registrations import SettingsForm
 from isowarp_web.views.motion_charts import loss_curves
@@ -18,7 +19,9 @@ from isowarp_web.views.requests import Request, page_of, posted, showing_refusal
 
 
 def models(request: Request) -> HttpResponse:
-    return render(request, "isowarp/motion/models.html", {"page": page_of(request, list_models(request.user))})
+    form = ModelFilter(request.POST)
+    page = page_of(request, form.apply(list_models, request.user))
+    return render(request, "isowarp/motion/models.html", {"form": form, "page": page})
 
 
 def new_model(request: Request) -> HttpResponse:

@@ -55,9 +55,12 @@ def patient_to_work_on(request: Request, patient_id: UUID) -> Patient:
     return patient
 
 
-def page_of(request: Request, rows: QuerySet[Any, Item]) -> Page[Item]:
-    """Lists are searched and paged by POST, which keeps the names searched for out of URLs."""
-    return Paginator(rows, PAGE_SIZE).get_page(request.POST.get("page"))
+def page_of(request: Request, rows: QuerySet[Any, Item], field: str = "page") -> Page[Item]:
+    """Lists are searched and paged by POST, which keeps the names searched for out of URLs.
+
+    A further list on the same page has a `field` of its own, which its pager takes as `page_field`.
+    """
+    return Paginator(rows, PAGE_SIZE).get_page(request.POST.get(field))
 
 
 def computation_page(request: Request, rows: QuerySet[Any], job_field: str = "id") -> dict[str, Any]:

@@ -142,9 +142,9 @@ class SegmentationOut(Schema):
 
 @router.get("/atlas-libraries", response=list[LibraryOut])
 @paginate
-def list_libraries(request: Request) -> QuerySet[Library]:
+def list_libraries(request: Request, search: str = "") -> QuerySet[Library]:
     """Those of your departments, and those shared with them."""
-    return selectors.list_libraries(request.auth)
+    return selectors.search_libraries(request.auth, search=search)
 
 
 @router.post("/atlas-libraries", response={201: LibraryOut})

@@ -29,7 +29,8 @@ class Library(Entity):
     @property
     def current(self) -> "Version":
         """There is always one: a new library starts with an empty version 0."""
-        return self.versions.latest("number")
+        prefetched: list[Version] = vars(self).get("newest", [])
+        return prefetched[0] if prefetched else self.versions.latest("number")
 
 
 class Atlas(Entity):

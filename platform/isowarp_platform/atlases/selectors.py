@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from isowarp.settings import validation as findings
@@ -13,7 +13,8 @@ from isowarp_platform import storage
 from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.atlases.models import Atlas, Import, Library, Segmentation, Validation, Version
-from isowarp_platform.results.selectors import visible_computations
+from isowarp_platform.results.selectors import matching_patient, visible_computations
+from isowarp_platform.searching import matching_words
 
 FINDINGS_FILE = "validation.json"
 
@@ -38,6 +39,13 @@ def list_libraries(user: User) -> QuerySet[Library]:
     return Library.objects.filter(Q(department_id__in=ours) | Q(id__in=shared)).select_related("department")
 
 
+def search_libraries(user: User, *, search: str = "") -> QuerySet[Library]:
+    """For lists: each comes with its current version and that version's atlases."""
+    newest = Version.objects.prefetch_related("atlases")[:1]
+    found = list_libraries(user).filter(matching_words(search, "name", "department__name"))
+    return found.prefetch_related(Prefetch("versions", newest, to_attr="newest"))
+
+
 def get_library(user: User, library_id: UUID) -> Library:
     return get_object_or_404(list_libraries(user), id=library_id)
 
@@ -56,9 +64,12 @@ def get_version(user: User, version_id: UUID) -> Version:
     return get_object_or_404(list_versions(user), id=version_id)
 
 
-def list_atlases(user: User) -> QuerySet[Atlas]:
+def list_atlases(user: User, *, search: str = "") -> QuerySet[Atlas]:
     """Only of the user's own departments, since an atlas leads to its patient."""
     atlases = Atlas.objects.filter(library__department_id__in=department_ids(user))
+    if search.strip():
+        named = matching_words(search, "file_name", "number")
+        atlases = atlases.filter(named | matching_patient(user, search, "volume__"))
     return atlases.select_related("library", "volume__patient", "volume__series").defer("volume__slices")
 
 

@@ -70,8 +70,8 @@ class CalibrationOut(Schema):
 
 @router.get("/calibration-studies", response=list[CalibrationStudyOut])
 @paginate
-def list_calibration_studies(request: Request) -> QuerySet[CalibrationStudy]:
-    return selectors.list_studies(request.auth).prefetch_related("scans")
+def list_calibration_studies(request: Request, search: str = "") -> QuerySet[CalibrationStudy]:
+    return selectors.list_studies(request.auth, search=search).prefetch_related("scans")
 
 
 @router.post("/calibration-studies", response={201: CalibrationStudyOut})
@@ -109,8 +109,8 @@ def choose_operating_point(request: Request, calibration_study_id: UUID, body: N
 
 @router.get("/calibrations", response=list[CalibrationOut])
 @paginate
-def list_calibrations(request: Request) -> QuerySet[Calibration]:
-    return selectors.list_calibrations(request.auth)
+def list_calibrations(request: Request, search: str = "") -> QuerySet[Calibration]:
+    return selectors.list_calibrations(request.auth, search=search)
 
 
 @router.get("/calibrations/{uuid:calibration_id}/record", response=dict[str, Any])

@@ -15,8 +15,10 @@ from isowarp_platform.calibrations.models import Calibration, CalibrationStudy
 from isowarp_platform.patients.models import Volume, VolumeState
 from isowarp_platform.radiotherapy.models import Structure
 from isowarp_platform.radiotherapy.selectors import list_structures
+from isowarp_platform.searching import matching_words
 
 Scan = tuple[Volume, Structure | None]
+SEARCHED = ("modality", "department__name")
 
 
 def active_calibration(
@@ -29,9 +31,9 @@ def active_calibration(
     return found.value if found else None
 
 
-def list_calibrations(user: User, *, study: CalibrationStudy | None = None) -> QuerySet[Calibration]:
+def list_calibrations(user: User, *, study: CalibrationStudy | None = None, search: str = "") -> QuerySet[Calibration]:
     """Newest first."""
-    found = Calibration.objects.filter(department_id__in=department_ids(user))
+    found = Calibration.objects.filter(matching_words(search, *SEARCHED), department_id__in=department_ids(user))
     found = found.filter(study=study) if study else found
     return found.select_related("department", "created_by").order_by("-created_at")
 
@@ -40,9 +42,9 @@ def get_calibration(user: User, calibration_id: UUID) -> Calibration:
     return get_object_or_404(list_calibrations(user), id=calibration_id)
 
 
-def list_studies(user: User) -> QuerySet[CalibrationStudy]:
+def list_studies(user: User, *, search: str = "") -> QuerySet[CalibrationStudy]:
     """Newest first."""
-    found = CalibrationStudy.objects.filter(department_id__in=department_ids(user))
+    found = CalibrationStudy.objects.filter(matching_words(search, *SEARCHED), department_id__in=department_ids(user))
     return found.select_related("department", "job__requested_by").order_by("-created_at")
 
 

@@ -9,7 +9,7 @@ from ninja.pagination import paginate
 from isowarp.settings.motion import training_from
 from isowarp_platform.jobs.api import JobOut
 from isowarp_platform.learning import selectors, services
-from isowarp_platform.learning.models import ModelDecision, ModelVersion
+from isowarp_platform.learning.models import Approval, ModelDecision, ModelVersion
 from isowarp_platform.motion.sequences import sequence_of
 from isowarp_platform.patients.selectors import get_volume
 from isowarp_platform.rest import Request, StrictSchema
@@ -75,8 +75,10 @@ def train_motion(request: Request, body: NewMotionTraining) -> ModelVersion:
 
 @router.get("/models", response=list[ModelOut])
 @paginate
-def list_models(request: Request, kind: str = "") -> QuerySet[ModelVersion]:
-    return selectors.list_models(request.auth, kind=kind)
+def list_models(
+    request: Request, kind: str = "", search: str = "", approval: Approval | None = None
+) -> QuerySet[ModelVersion]:
+    return selectors.list_models(request.auth, kind=kind, search=search, approval=approval or "")
 
 
 @router.get("/models/{uuid:model_id}", response=ModelDetail)

@@ -7,11 +7,15 @@ from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.learning.models import Approval, ModelVersion
 from isowarp_platform.patients.models import Patient
+from isowarp_platform.searching import matching_words
 
 
-def list_models(user: User, *, kind: str = "") -> QuerySet[ModelVersion]:
-    """Newest first."""
+def list_models(user: User, *, kind: str = "", search: str = "", approval: str = "") -> QuerySet[ModelVersion]:
+    """Newest first. A model has no `approval` until it is trained."""
     found = ModelVersion.objects.filter(department_id__in=department_ids(user)).select_related("job", "department")
+    found = found.filter(matching_words(search, "name", "kind", "department__name"))
+    if approval:
+        found = found.filter(approval=approval).exclude(file_hashes={})
     return (found.filter(kind=kind) if kind else found).defer("curves").order_by("-created_at")
 
 
