@@ -2,6 +2,7 @@
 
 import re
 import socket
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -88,6 +89,8 @@ def test_verify_names_changed_and_missing_files(site, run, tmp_path):
 
 
 def test_a_port_in_use_is_one_sentence(run):
+    # Loading it resets logging. Inside the runner, Optax's log handler would then close pytest's stream.
+    import_module("isowarp_platform.wsgi")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in refusal(run("serve", "--port", taken.getsockname()[1]))
 

@@ -94,7 +94,7 @@ def staged(path):
     return RtObject.objects.get(instance__uid=read_header(path).sop_instance_uid, instance__replaced=False)
 
 
-def registered(site, fixed, moving, *files, transform=FIXED_TO_MOVING):
+def registered(site, fixed, moving, *files, transform=FIXED_TO_MOVING, second_opinions=False):
     """Upload both scans, their structures and a REG, and return that as a measured registration."""
     reg = fixed.reg(moving, transform)
     site.upload(fixed.folder, moving.folder, fixed.structures(), moving.structures(), reg, *files)
@@ -102,7 +102,7 @@ def registered(site, fixed, moving, *files, transform=FIXED_TO_MOVING):
 
 
 def finished(request):
-    run_queued_jobs()
+    run_queued_jobs(second_opinions=second_opinions)
     request = type(request).objects.get(id=request.id)
     assert request.job.state == "succeeded", request.job.message
     return request

@@ -116,7 +116,8 @@ def test_an_active_calibration_holds_back_a_pass_and_is_signed(site, tmp_path):
     nearly = LinearTransform(np.block([[np.eye(3), SHIFT_MM[:, None] + 0.3], [np.zeros(3), 1]]))
 
     def judged(name):
-        return Result.objects.get(job=registered(site, *two_scans(tmp_path / name), transform=nearly).job)
+        registration = registered(site, *two_scans(tmp_path / name), transform=nearly, second_opinions=True)
+        return Result.objects.get(job=registration.job)
 
     before = judged("before")
     activated(site, stored_study(site), 99)
