@@ -6,7 +6,7 @@ import pytest
 from isowarp import Grid, Image, InputError
 from isowarp.api.segmentation import atlases_from, segment, validate_atlases
 from isowarp.qa.overlap import dice
-from isowarp.segmentation import pairs
+from isowarp.segmentation import pairs, patches
 from isowarp.segmentation.atlas import prepare_target
 from isowarp.settings.segmentation import FUSION_LABELS, MultiAtlas
 from tests.support.people import GRID, contoured, dice_of, person
@@ -98,6 +98,39 @@ def test_overlapping_structures_are_kept_whole(cache):
     found = segment(IMAGE, atlases_from({f"case{seed}": with_both(seed) for seed in (1, 2, 3)}, cache=cache))
     assert dice(found.mask("Both").voxels > 0, LABELS.voxels > 0) > 0.85
     assert dice(found.labels.voxels == 2, LABELS.voxels == 3) > 0.85
+
+
+def test_structures_that_no_atlas_has_together_do_not_cut_each_other(cache):
+    renamed = {f"case{seed}": contoured(seed, {3: "CTV", 7: "Node"}) for seed in (3, 4)}
+    found = segment(IMAGE, atlases_from(CASES | renamed, cache=cache))
+    assert min(dice_of(found, 0, name, 3) for name in ("Gland", "CTV")) > 0.85
+
+
+def test_two_structures_never_share_a_label(atlases):
+    assert replace(atlases.library, numbers={"Gland": 4, "Node": 4}).labels == {"Gland": 4, "Node": 5}
+
+
+def test_joint_weights_in_small_blocks_give_the_same_contours(atlases, result, monkeypatch):
+    monkeypatch.setattr(patches, "MOST_BLOCK_VALUES", 1)
+    assert np.mean(segment(IMAGE, atlases).labels.voxels != result.labels.voxels) < 0.001
+
+
+def test_a_structure_cut_by_padding_is_marked_incomplete(atlases, result):
+    scanned = np.broadcast_to(np.arange(16) < 7, GRID.shape)
+    found = segment(Image(np.where(scanned, IMAGE.voxels, -1024), GRID, "CT", scanned), atlases)
+    assert "edge of the scan" in found.structures[0].note
+    assert not result.structures[0].note
+
+
+def test_a_structure_that_the_atlases_scans_cut_off_is_marked(cache):
+    def padded(seed):
+        image, masks = contoured(seed)
+        scanned = np.broadcast_to((np.arange(16) < 10)[:, None, None], GRID.shape)
+        short = Image(np.where(scanned, image.voxels, -1024), GRID, "CT", scanned)
+        return short, {name: Image(mask.voxels * scanned, GRID) for name, mask in masks.items()}
+
+    found = segment(IMAGE, atlases_from({f"case{seed}": padded(seed) for seed in (1, 2, 3)}, cache=cache))
+    assert found.structures[0].note == "The atlases' own scans cut it off, so it may end too soon."
 
 
 def test_an_atlas_with_its_contours_in_the_wrong_place_is_dropped(cache):

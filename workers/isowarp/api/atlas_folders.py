@@ -16,6 +16,7 @@ from isowarp.geometry.structures import Structure
 from isowarp.io import read_image
 from isowarp.io.reading import RESEARCH_SUFFIXES, is_research_file
 from isowarp.registration.inputs import parallel_to
+from isowarp.segmentation.atlas import start_in
 from isowarp.segmentation.boxes import box_at, union
 from isowarp.settings.segmentation import MOST_ATLASES, MOST_STRUCTURES, name_key
 
@@ -114,10 +115,10 @@ def merged(masks: Iterable[tuple[str, Image]], grid: Grid) -> dict[str, Image]:
     result: dict[str, Image] = {}
     for name, mask in masks:
         parts = [result[name], mask] if name in result else [mask]
-        whole = grid.cropped(union(box_at(_start(part, grid), part.grid.shape) for part in parts))
+        whole = grid.cropped(union(box_at(start_in(grid, part), part.grid.shape) for part in parts))
         voxels = np.zeros(whole.shape, bool)
         for part in parts:
-            voxels[box_at(_start(part, whole), part.grid.shape)] |= part.voxels != 0
+            voxels[box_at(start_in(whole, part), part.grid.shape)] |= part.voxels != 0
         result[name] = Image(voxels.astype(np.float32), whole)
     return result
 
@@ -147,10 +148,6 @@ class Renamer:
     def check_all_met(self) -> None:
         if self._unmet:
             raise InputError(f"No atlas has a structure named “{next(iter(self._unmet.values()))}”.")
-
-
-def _start(mask: Image, grid: Grid) -> np.ndarray:
-    return np.asarray(np.round(grid.to_index(mask.grid.origin)), int)
 
 
 def _label_masks(labels: Image, grid: Grid) -> dict[int, Image]:

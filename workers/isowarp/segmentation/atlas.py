@@ -13,7 +13,7 @@ from isowarp.geometry.rasterising import grid_box
 from isowarp.kernels.layers import Layer
 from isowarp.registration import anatomy, inputs
 from isowarp.registration.scan import Scan, bounding_box, prepare
-from isowarp.segmentation.boxes import box_at
+from isowarp.segmentation.boxes import box_at, reaches_edge
 from isowarp.settings.segmentation import MOST_STRUCTURES
 
 SURROUNDINGS_MM = 40.0
@@ -51,6 +51,8 @@ class Atlas:
     """The maps' grid: the part of the image's own that holds the structures."""
     centres_mm: Points = field(repr=False)
     """The middle of each structure's bounding box."""
+    cut: tuple[str, ...]
+    """The structures that reach the edge of the scan."""
 
 
 def prepare_target(image: Image, role: str = "target") -> Target:
@@ -83,7 +85,14 @@ def make_atlas(image: Image, masks: Mapping[str, Image]) -> Atlas:
     key = _hash(whole.key, grid.index_to_patient, maps.max(0) > 0)
     centres = [mask.grid.cropped(bounding_box(mask.voxels != 0)).centre for mask in masks.values()]
     around = replace(whole, detail=detail, overview=overview, key=key)
-    return Atlas(around, tuple(masks), maps, map_of, grid, np.array(centres))
+    view = anatomy.field_of_view(image)
+    cut = (name for name, mask in masks.items() if reaches_edge(mask.voxels != 0, start_in(image.grid, mask), view))
+    return Atlas(around, tuple(masks), maps, map_of, grid, np.array(centres), tuple(cut))
+
+
+def start_in(grid: Grid, part: Image) -> NDArray[np.int_]:
+    """The grid's index of the first voxel of an image that lies on a part of it."""
+    return np.asarray(np.round(grid.to_index(part.grid.origin)), int)
 
 
 def part_around(grid: Grid, points: Points, margin_mm: float) -> Grid | None:
@@ -96,7 +105,7 @@ def _packed(masks: Mapping[str, Image], grid: Grid) -> tuple[NDArray[np.uint16],
     """The structures in as few label maps as a first fit gives, cropped to all of them and one voxel more."""
     placed = []
     for name, mask in masks.items():
-        start = np.round(grid.to_index(mask.grid.origin)).astype(int)
+        start = start_in(grid, mask)
         if (start < 0).any() or not grid.cropped(box_at(start, mask.grid.shape)).matches(mask.grid):
             raise InputError(f"The structure “{name}” does not lie on its image's grid.")
         tight = bounding_box(mask.voxels != 0)

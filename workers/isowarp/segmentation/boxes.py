@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from isowarp.geometry import Mask
 from isowarp.geometry.rasterising import Box
+from isowarp.registration import anatomy
 
 
 def box_at(start: ArrayLike, shape: ArrayLike) -> Box:
@@ -40,3 +42,10 @@ def moved_to(values: NDArray[Any], box: Box, other: Box) -> NDArray[Any]:
     if min(shape_of(shared)) > 0:
         result[inner(shared, other)] = values[inner(shared, box)]
     return result
+
+
+def reaches_edge(mask: Mask, start: ArrayLike, view: Mask) -> bool:
+    """Whether a mask that begins at `start` touches a scan's end: its array's edge, or the padding around `view`."""
+    wide = np.pad(mask, 1)
+    seen = moved_to(view, box_at((0, 0, 0), view.shape), box_at(np.subtract(start, 1), wide.shape))
+    return bool((anatomy.grown(wide, range(3)) & ~seen).any())

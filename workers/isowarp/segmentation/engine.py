@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, Image, Voxels
+from isowarp.geometry import Grid, Image, Mask, Voxels
 from isowarp.kernels.device import device_name
+from isowarp.registration import anatomy
 from isowarp.registration.report import Progress, Report
 from isowarp.segmentation.atlas import Target, prepare_target
+from isowarp.segmentation.boxes import reaches_edge
 from isowarp.segmentation.distances import mean_and_spread, signed_distance_mm
 from isowarp.segmentation.fusion import Fused, Fuser
 from isowarp.segmentation.labelling import Region, carried, label_map
@@ -78,6 +80,7 @@ def solve(
             regions = regions_of(panel, fused, image.grid, library)
             report.advance(0.92, "Measuring the uncertainty")
             uncertainty, mean_mm = _uncertainty(panel, {name: fused[name] for name in regions}, image.grid)
+            view, by_name = anatomy.field_of_view(image), {member.name: member for member in members}
 
             def finding(name: str, label: int) -> Finding:
                 if name not in regions:
@@ -90,7 +93,7 @@ def solve(
                     name,
                     label,
                     regions[name],
-                    _cautions(regions[name], image, len(holders)),
+                    _cautions(name, regions[name], view, [by_name[proposal.name] for proposal in holders]),
                     np.count_nonzero(regions[name].mask) * image.grid.voxel_volume_mm3 / 1000,
                     agreement,
                     expected,
@@ -145,12 +148,12 @@ def _why_absent(panel: Panel, structure: str) -> str:
     return "The atlases do not agree on where it is."
 
 
-def _cautions(region: Region, image: Image, holders: int) -> str:
-    mask, notes = region.mask, []
-    for axis, (part, size) in enumerate(zip(region.box, image.grid.shape, strict=True)):
-        ends = [end for end, at_edge in ((0, part.start == 0), (-1, part.stop == size)) if at_edge]
-        if ends and mask.take(ends, axis).any():
-            notes = ["It reaches the edge of the scan, so it may be incomplete."]
-    if holders < FEWEST_TO_OUTVOTE:
+def _cautions(structure: str, region: Region, view: Mask, holders: Sequence[Member]) -> str:
+    notes = []
+    if reaches_edge(region.mask, [part.start for part in region.box], view):
+        notes.append("It reaches the edge of the scan, so it may be incomplete.")
+    elif 2 * sum(structure in member.facts["cut"] for member in holders) >= len(holders):
+        notes.append("The atlases' own scans cut it off, so it may end too soon.")
+    if len(holders) < FEWEST_TO_OUTVOTE:
         notes.append("Too few atlases have it to tell how good it is.")
     return " ".join(notes)

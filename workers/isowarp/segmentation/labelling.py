@@ -8,7 +8,7 @@ import numpy as np
 from isowarp.geometry import Grid, Image, Mask, Voxels
 from isowarp.geometry.rasterising import Box, grid_box
 from isowarp.registration.transforms import resample
-from isowarp.segmentation.boxes import box_at, inner, shape_of, union
+from isowarp.segmentation.boxes import box_at, inner, moved_to, shape_of, union
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,9 @@ class Region:
     @property
     def mask(self) -> Mask:
         return self.values > 0.5
+
+    def overlaps(self, other: "Region") -> bool:
+        return bool((moved_to(other.mask, other.box, self.box) & self.mask).any())
 
 
 def carried(values: Voxels, source: Grid, grid: Grid) -> Region | None:

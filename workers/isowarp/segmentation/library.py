@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -84,9 +85,8 @@ class Member:
             for (signal, scanned, focus), grid in zip(stacks, self._scan_grids, strict=True)
         )
         scan = Target(facts["modality"], detail, overview, self.key, facts["fingerprint"])
-        return Atlas(
-            scan, tuple(self.structures), maps, tuple(facts["map_of"]), self.grid, np.array(facts["centres_mm"])
-        )
+        map_of, centres_mm = tuple(facts["map_of"]), np.array(facts["centres_mm"])
+        return Atlas(scan, tuple(self.structures), maps, map_of, self.grid, centres_mm, tuple(facts["cut"]))
 
     @cached_property
     def _scan_grids(self) -> list[Grid]:
@@ -103,6 +103,7 @@ def _write(atlas: Atlas, patient: str, path: Path) -> None:
         "hounsfield": atlas.scan.detail.hounsfield,
         "structures": atlas.structures,
         "map_of": atlas.map_of,
+        "cut": atlas.cut,
         "centres_mm": atlas.centres_mm.tolist(),
         "grids": {"maps": asdict(atlas.grid)} | {part: asdict(scan.grid) for part, scan in scans.items()},
     }
@@ -131,7 +132,9 @@ class Library:
     def labels(self) -> dict[str, int]:
         """Every structure with its label, in the labels' order."""
         names = dict.fromkeys(name for member in self.members for name in member.structures)
-        labels = {name: self.numbers[name] for name in names if name in self.numbers}
+        # Two imports may use one value for different structures. The first keeps it.
+        owners = {self.numbers[name]: name for name in reversed(names) if name in self.numbers}
+        labels = {name: number for number, name in owners.items()}
         others = [name for name in names if name not in labels]
         labels |= {name: number for number, name in enumerate(others, start=max(labels.values(), default=0) + 1)}
         return dict(sorted(labels.items(), key=lambda item: item[1]))
@@ -140,6 +143,18 @@ class Library:
     def exclusive(self) -> bool:
         """Whether no voxel of any atlas lies in two structures."""
         return not any(any(member.facts["map_of"]) for member in self.members)
+
+    def drawn_together(self, first: str, second: str) -> bool:
+        """Whether any atlas has both structures, and so shows how they lie to each other."""
+        return not self._holders[first].isdisjoint(self._holders[second])
+
+    @cached_property
+    def _holders(self) -> dict[str, set[Member]]:
+        holders = defaultdict(set)
+        for member in self.members:
+            for name in member.structures:
+                holders[name].add(member)
+        return holders
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:

@@ -28,6 +28,8 @@ RIDGE = 0.1
 LEAST_WEIGHT = 1e-3
 """A negative weight would offset other atlases' errors, and those atlases may lack the structure."""
 BLOCK_NODES = 12
+MOST_BLOCK_VALUES = 48_000_000
+"""A block holds every atlas's errors at once, so it shrinks where structures are large and atlases many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,17 +104,27 @@ def joint_weights(panel: Panel, atlases: Sequence[Searched]) -> Iterator[Voxels]
         resize_matrix(*sizes) @ w for *sizes, w in zip(nodes.shape, grid.shape, _window(grid, sigma_mm), strict=True)
     ]
     weights = np.empty((len(atlases), *nodes.shape), np.float16)
+    side = _block_side(grid, nodes, len(atlases))
 
     def solve(start: tuple[int, ...]) -> None:
-        block = box_at(start, BLOCK_NODES)
+        block = box_at(start, side)
         used = [np.flatnonzero(w[part].max(0) > 0.02 * w[part].max()) for w, part in zip(windows, block, strict=True)]
         z, y, x = (slice(found[0], found[-1] + 1) for found in used)
         matrices = [w[part, read] for w, part, read in zip(windows, block, (z, y, x), strict=True)]
         errors = np.stack([atlas.error.read(z)[:, y, x].copy() for atlas in atlases])
         weights[(slice(None), *block)] = _least_error_weights(errors, matrices)
 
-    in_parallel(solve, product(*(range(0, size, BLOCK_NODES) for size in nodes.shape)))
+    in_parallel(solve, product(*(range(0, size, side) for size in nodes.shape)))
     return (resize(own.astype(np.float32), grid.shape) for own in weights)
+
+
+def _block_side(grid: Grid, nodes: Grid, atlases: int) -> int:
+    """In nodes. Their windows reach a node and a half beyond the block on each side."""
+
+    def values(side: int) -> float:
+        return float(atlases * grid.size * np.minimum((side + 3) / np.array(nodes.shape), 1).prod())
+
+    return next((side for side in range(BLOCK_NODES, 1, -1) if values(side) <= MOST_BLOCK_VALUES), 1)
 
 
 def _least_error_weights(errors: Voxels, windows: Sequence[NDArray[np.float32]]) -> Voxels:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -89,9 +90,20 @@ def learn(library: Library, settings: MultiAtlas, stores: Mapping[Member, Store]
 
 
 def regions_of(panel: Panel, fused: Mapping[str, Fused], grid: Grid, library: Library) -> dict[str, Region]:
-    """The fused structures on the image's grid, without those of which nothing is left."""
-    scores = {name: carried(fused[name].score, panel.grid.cropped(box), grid) for name, box in panel.boxes.items()}
-    return decided({name: score for name, score in scores.items() if score}, exclusive=library.exclusive)
+    """The fused structures on the image's grid, without those of which nothing is left.
+
+    Two that no atlas has together may be one organ under two names, or one inside the other. So where such a pair
+    overlaps, the one that fewer atlases have does not compete for voxels, and both stay whole.
+    """
+    found = {name: carried(fused[name].score, panel.grid.cropped(box), grid) for name, box in panel.boxes.items()}
+    scores = {name: score for name, score in found.items() if score}
+    apart = {
+        rare
+        for common, rare in combinations(sorted(scores, key=lambda name: -len(panel.holders(name))), 2)
+        if not library.drawn_together(common, rare) and scores[rare].overlaps(scores[common])
+    }
+    rivals = {name: score for name, score in scores.items() if name not in apart}
+    return decided(rivals, exclusive=library.exclusive) | {name: scores[name] for name in scores if name in apart}
 
 
 def _check_enough(library: Library) -> None:
