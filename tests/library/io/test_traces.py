@@ -53,3 +53,14 @@ def test_lost_readings_and_stray_times_cost_only_their_rows(tmp_path):
 def test_what_is_unclear_is_refused(tmp_path, form, words):
     with pytest.raises(InputError, match=words):
         read_trace(table(tmp_path, **form))
+
+
+def test_a_numbered_marker_is_not_in_metres(tmp_path):
+    trace = read_trace(table(tmp_path, "time (ms),M1_x,m2 x (m)"))
+    assert trace.positions_mm == pytest.approx(np.array(ROWS)[:, 1:] * (1, 1000))
+
+
+@pytest.mark.parametrize(("offset_mm", "kept"), [(400, 4), (0, 5)])
+def test_zeros_are_a_lost_marker_only_far_from_its_path(tmp_path, offset_mm, kept):
+    rows = [*np.add(ROWS, (0, offset_mm, 0)), (400, 0, 0)]
+    assert len(read_trace(table(tmp_path, "time (ms),x,y", rows=rows)).times_s) == kept

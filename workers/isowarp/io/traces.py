@@ -44,8 +44,7 @@ def trace_from(file: IO[bytes]) -> Trace:
     headings, columns, rows = _table(text.replace("−", "-").splitlines())
     marks: set[str] = set()
     values = np.reshape([_numbers(row, columns, len(headings), marks) for row in rows], (-1, len(columns)))
-    # Trackers write zeros when they lose the marker, or as a last row.
-    lost = np.isnan(values).any(1) | ((values == 0).all(1) & (np.arange(len(values)) > 0))
+    lost = _lost(values)
     values = values[~lost]
     kept = _in_order(values[:, 0])
     if (disordered := len(values) - len(kept)) > _MOST_DISORDER * len(values):
@@ -61,8 +60,18 @@ def trace_from(file: IO[bytes]) -> Trace:
     return Trace(values[kept, 1:] * units_mm, values[kept, 0] * unit_s, tuple(names), tuple(notes))
 
 
+def _lost(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Trackers write zeros when they lose the marker, or as a last row. Near the marker's path, zeros are a reading."""
+    lost = np.isnan(values).any(1) | ((values == 0).all(1) & (np.arange(len(values)) > 0))
+    zeros = (values[:, 1:] == 0).all(1)
+    path = values[~lost & ~zeros, 1:]
+    far = len(path) > zeros.sum() and (np.abs(path).min(0) > np.ptp(path, axis=0)).any()
+    return np.asarray(lost | (zeros & far))
+
+
 def _words(heading: str) -> list[str]:
-    return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold())
+    """`m1` is a marker, and not metres."""
+    return re.findall(r"m\d+|[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold())
 
 
 def _cells(line: str, separator: str) -> list[str]:
