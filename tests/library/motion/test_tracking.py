@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import isowarp
+from isowarp.motion.regions import regions_on
 from isowarp.qa.overlap import dice
 from tests.support import cine
 from tests.support.cine import SETTINGS
@@ -84,3 +85,12 @@ def test_a_live_tracker_takes_uneven_late_and_lost_frames_and_recovers_from_faul
 def test_what_cannot_be_tracked_is_refused(options, words):
     with pytest.raises(isowarp.InputError, match=words):
         isowarp.track(cine.breathing(), **options)
+
+
+def test_labels_of_a_thin_slice_are_placed_by_their_own_axes():
+    drawn, (across, down, along) = cine.tumour(0).voxels, cine.GRID.direction
+    origin = cine.GRID.to_patient((0, 127, 0))
+    upwards = isowarp.Grid(drawn.shape, (1, 3, 3), origin, (np.negative(across), np.negative(down), along))
+    flat = isowarp.Grid(drawn.shape, (1, 3, 3))
+    for labels in (isowarp.Image(drawn[:, ::-1], upwards), isowarp.Image(drawn, flat)):
+        assert np.array_equal(regions_on(cine.GRID, labels)[0].filled, drawn)

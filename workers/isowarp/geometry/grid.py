@@ -93,6 +93,11 @@ class Grid:
         return self.shape[0] * self.shape[1] * self.shape[2]
 
     @property
+    def is_2d(self) -> bool:
+        """Whether this is the grid that a 2D file gives."""
+        return (self.shape[0], self.spacing[0], self.origin[2], self.direction[0]) == (1, 1, 0, (0, 0, 1))
+
+    @property
     def is_planar(self) -> bool:
         return 1 in self.shape
 

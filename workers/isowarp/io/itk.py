@@ -78,7 +78,7 @@ def write_image(image: Image, path: str | Path, *, labels: bool = False) -> None
 
 def write_array(voxels: NDArray[Any], grid: Grid, path: str | Path) -> None:
     """Write an array of the grid's shape in its own type. Unlike an Image, it may hold infinities."""
-    flat = _is_2d(grid)
+    flat = grid.is_2d
     _write(_placed(sitk.GetImageFromArray(voxels[0] if flat else voxels, isVector=False), grid), Path(path))
 
 
@@ -90,7 +90,7 @@ def read_field(path: str | Path) -> DisplacementField:
             "The file stores its components as separate volumes, as FSL does, so their units and directions are "
             "unknown; convert it to an ITK displacement field."
         )
-    if len(vectors) > 1 or not (components == 3 or (components == 2 and _is_2d(grid))):
+    if len(vectors) > 1 or not (components == 3 or (components == 2 and grid.is_2d)):
         raise InputError("The file is not a displacement field, which holds one vector for each voxel.")
     if components == 2:
         vectors = np.pad(vectors, [(0, 0)] * 4 + [(0, 1)])
@@ -122,7 +122,7 @@ def read_transform(path: str | Path, grid: Grid | None = None) -> Transform:
             matrix[:size, :size], matrix[:size, 3] = np.transpose(ends - origin), origin
             return LinearTransform(matrix)
         grid = grid or _domain(transform)
-        if size == 2 and not _is_2d(grid):
+        if size == 2 and not grid.is_2d:
             raise InputError("The transform is two-dimensional, and the image is not.")
         limits.check_voxels(grid.shape)
         geometry = _geometry(grid, size)
@@ -222,11 +222,6 @@ def _grid_of(image: sitk.Image) -> Grid:
     return Grid(shape[::-1], spacing[::-1], origin, axes.T[::-1])
 
 
-def _is_2d(grid: Grid) -> bool:
-    """Whether this is the grid that a 2D file gives."""
-    return (grid.shape[0], grid.spacing[0], grid.origin[2], grid.direction[0]) == (1, 1, 0, (0, 0, 1))
-
-
 def _geometry(grid: Grid, size: int) -> tuple[list[float], list[float], list[float]]:
     """ITK's origin, spacing and direction, in `size` dimensions."""
     axes = np.transpose(grid.direction[::-1])[:size, :size]
@@ -243,7 +238,7 @@ def _placed(image: sitk.Image, grid: Grid) -> sitk.Image:
 
 def _field_image(field: DisplacementField) -> sitk.Image:
     vectors = field.displacement_mm
-    if _is_2d(field.grid) and not (np.abs(vectors[..., 2]) > 1e-6).any():
+    if field.grid.is_2d and not (np.abs(vectors[..., 2]) > 1e-6).any():
         vectors = vectors[0, ..., :2]
     return _placed(sitk.GetImageFromArray(vectors, isVector=True), field.grid)
 

@@ -65,7 +65,7 @@ def _labels_on(grid: Grid, labels: Image) -> Voxels:
     ):
         raise InputError("A label map holds whole numbers from 1 to 65,535, and 0 for the background.")
     # A 2D file cannot say where its slice lies.
-    flat = labels.grid.shape == grid.shape and grid.shape[0] == 1 and labels.grid.spacing[0] == 1
+    flat = labels.grid.shape == grid.shape and labels.grid.is_2d
     if labels.grid.matches(grid) or (flat and np.allclose(labels.grid.spacing[1:], grid.spacing[1:], rtol=1e-3)):
         return labels.voxels
     return resample(labels, grid, labels=True).voxels
