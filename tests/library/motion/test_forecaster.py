@@ -52,6 +52,8 @@ def test_the_band_widens_through_a_gap():
     model = started()
     assert (model.forecast(23).half_band > model.forecast(20).half_band).all()
     assert model.add(20, None).latent[2] == pytest.approx(0.9 * depth_mm(20), abs=1.5)
+    with pytest.raises(isowarp.InputError, match="before the newest frame"):
+        model.forecast(18)
 
 
 def test_a_jump_is_flagged_and_then_followed():

@@ -163,6 +163,10 @@ class Forecaster:
 
     def forecast(self, time_s: float, *, linear: bool = False) -> Prediction:
         """For any time after the newest frame. With `linear`, the state-space model alone, as in the paper."""
+        if not self._entries[-1].time_s - SAME_TIME_S <= time_s < np.inf:
+            raise InputError(
+                f"A forecast's time must not lie before the newest frame, at {self._entries[-1].time_s:g} s."
+            )
         if not linear and abs(time_s - self.latest.time_s) < SAME_TIME_S:
             return self.latest
         return self._forecast(time_s, linear=linear).prediction
