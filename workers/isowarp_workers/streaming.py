@@ -13,8 +13,9 @@ from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Voxels
 from isowarp.geometry.cine import FEWEST_FRAMES, Cine
 from isowarp.motion.tracker import Pose, Tracker, Update
-from isowarp.settings.motion import tracking_from
+from isowarp.settings.motion import MotionTraining, tracking_from
 from isowarp_platform.jobs.attempts import Attempt
+from isowarp_platform.learning.services import check_usable
 from isowarp_platform.motion.models import Frame, Stream
 from isowarp_platform.motion.streams import POLL_S
 from isowarp_workers.tracking import usable_model
@@ -59,6 +60,8 @@ def _arriving(attempt: Attempt, stream: Stream) -> Iterator[Frame]:
             attempt.report(float(ready), "Tracking" if ready else "Watching the first frames")
             if closed:
                 return
+            # A stream may run for hours, and a reviewer may refuse its model meanwhile.
+            check_usable(stream.model, MotionTraining.name, stream.patient)
         if frame := waiting.first():
             yield frame
             heard = time.monotonic()

@@ -6,11 +6,13 @@ from django.test import Client
 
 from isowarp_platform.accounts.services import create_token
 from isowarp_platform.jobs.attempts import AttemptOverError
+from isowarp_platform.learning.services import decide_model
 from isowarp_platform.motion.models import Frame, Stream
+from isowarp_platform.motion.streams import open_stream
 from isowarp_workers import streaming
 from tests.support import cine
 from tests.support.platform import run_queued_jobs
-from tests.support.platform_motion import stage_small_cine
+from tests.support.platform_motion import stage_small_cine, trained_model
 
 
 @pytest.fixture
@@ -69,3 +71,19 @@ def test_a_frame_of_the_wrong_size_or_with_no_numbers_is_refused(api):
     assert "must have 65,536 bytes" in send(api, 0, query="dtype=float32").json()["detail"]
     assert "finite" in send(api, 0, np.full(128 * 128, np.nan, "<f4").tobytes(), "").json()["detail"]
     assert not Frame.objects.exists()
+
+
+def test_a_stream_ends_when_its_model_is_refused(site, monkeypatch):
+    volumes = stage_small_cine(site)
+    model = trained_model(site, [volumes])
+    stream = open_stream(user=site.uploader, patient=volumes[0].patient, grid=cine.GRID, model=model)
+
+    def refuse(_):
+        decide_model(user=site.reviewer, model=model, verdict="refused", comment="It drifts.")
+
+    monkeypatch.setattr(streaming, "usable_model", lambda _: None)  # its weights are no network's
+    monkeypatch.setattr(streaming, "_CHECK_S", -1)
+    monkeypatch.setattr(streaming, "_wait", refuse)
+    run_queued_jobs()
+    stream.job.refresh_from_db()
+    assert (stream.job.state, stream.job.message) == ("failed", "A reviewer has refused the model.")
