@@ -19,11 +19,13 @@ from isowarp.motion.nodes import folds, inverse, node_grid, spacing_of, to_dense
 from isowarp.registration.engine import solve
 from isowarp.registration.report import Progress
 from isowarp.registration.transforms import compose, map_points, resample
+from isowarp.settings.motion import MOST_PHASES
 
 PERCENTS = np.arange(0, 100, 2.5)
 """Where trajectories are given."""
 
 _MOST_NODES = 128**3
+_LONGEST_GAP_PERCENT = 35
 _HARMONICS = np.arange(1, 9)
 _NOISE = 0.002
 """The variance of one registration's error, as a share of the first harmonic's."""
@@ -39,6 +41,17 @@ def phase_weights(known: Sequence[float], percent: float) -> Values:
     phases = np.array(known, np.float64)
     gram = covariance(phases, phases) + _NOISE * np.eye(len(phases))
     return np.asarray(np.linalg.solve(gram, covariance(phases, np.array([percent])))[:, 0], np.float64)
+
+
+def _check_one_breath(percents: Sequence[float]) -> None:
+    if len(percents) > MOST_PHASES:
+        raise InputError(f"A breath has up to {MOST_PHASES} phases, and there are {len(percents)}; track a cine.")
+    gaps = np.diff(percents, append=percents[0] + 100)
+    if gaps.max() > _LONGEST_GAP_PERCENT:
+        raise InputError(
+            f"No phase shows the {gaps.max():g}% of the breath after phase {percents[gaps.argmax()]:g}%, so the "
+            "envelope and the mid-position would be guesses; add the missing phases."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +87,7 @@ class Breath:
 
     @classmethod
     def register(cls, phases: Phases, reference: int, progress: Progress) -> "Breath":
+        _check_one_breath(phases.percents)
         fixed = phases.images[reference]
         nodes = node_grid(fixed.grid, _MOST_NODES)
         fields = np.zeros((len(phases.images), 3, *nodes.shape), np.float32)
