@@ -1,5 +1,6 @@
 """`isowarp breathing`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,19 +23,17 @@ def command(
 ) -> None:
     """Model one breath: each structure's trajectory and envelope (ITV), and the mid-position image."""
     import isowarp
-    from isowarp.api.motion import drawn_phase
 
     if structure and not structures:
         raise InputError("--structure needs --structures.")
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as show:
         show(0, "Reading the phases")
-        volumes, chosen = isowarp.read_phases(phases, series), []
-        if structures:
-            drawn = isowarp.read_structures(structures, volumes.images[0])
-            reference_phase = drawn_phase(drawn, volumes, reference_phase)
-            chosen = [drawn.find(name) for name in structure] if structure else list(drawn)
-        result = isowarp.model_breathing(volumes, chosen, reference_percent=reference_phase, progress=show)
+        volumes = isowarp.read_phases(phases, series)
+        drawn = isowarp.read_structures(structures, volumes.images[0]) if structures else None
+        if drawn is not None and structure:
+            drawn = replace(drawn, structures=tuple(drawn.find(name) for name in dict.fromkeys(structure)))
+        result = isowarp.model_breathing(volumes, drawn or (), reference_percent=reference_phase, progress=show)
         show(1, "Saving")
         result.save(out)
     show_measurements(result.measurements)

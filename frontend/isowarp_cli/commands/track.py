@@ -21,7 +21,10 @@ def command(
     cine: Annotated[Path, typer.Argument(help="A DICOM cine (folder, zip or file), a 4D NIfTI, or a marker's CSV.")],
     out: Annotated[Path, typer.Option(help="The folder for forecast.nii.gz, labels.nii.gz and result.json.")],
     labels: Annotated[Path | None, typer.Option(help="A label map, RTSTRUCT or SEG on the reference frame.")] = None,
-    reference_frame: Annotated[int, typer.Option(help="The frame that the labels are drawn on, from 0.")] = 0,
+    reference_frame: Annotated[
+        int | None,
+        typer.Option(help="The frame that the labels are drawn on, from 0. By default the one they name, or 0."),
+    ] = None,
     horizon_ms: Annotated[float, typer.Option(help=HELP["horizon_ms"])] = Tracking.horizon_ms,
     startup_s: Annotated[float, typer.Option(help=HELP["startup_s"])] = Tracking.startup_s,
     components: Annotated[int, typer.Option(help=HELP["components"])] = Tracking.components,
@@ -34,9 +37,12 @@ def command(
 ) -> None:
     """Follow the motion in a cine or a marker trace, and forecast it. The result is marked as unreviewed."""
     import isowarp
+    from isowarp.api.motion import drawn_frame
     from isowarp.io.traces import TRACE_SUFFIXES
 
     settings = Tracking(horizon_ms, startup_s, components, online, update_ms)
+    if labels and labels.resolve() == (out / "labels.nii.gz").resolve():
+        raise InputError("The result would overwrite the labels; choose another folder for --out.")
     out.mkdir(parents=True, exist_ok=True)
     result: isowarp.Track | isowarp.TraceForecast
     with progress_bar() as show:
@@ -47,9 +53,11 @@ def command(
             result = isowarp.forecast_trace(isowarp.read_trace(cine), settings=settings, progress=show)
         else:
             frames = isowarp.read_cine(cine, series, frame_ms=frame_ms)
+            drawn = _drawn(labels, frames, reference_frame or 0) if labels else None
+            reference_frame = drawn_frame(drawn, frames, reference_frame)
             result = isowarp.track(
                 frames,
-                _drawn(labels, frames, reference_frame) if labels else None,
+                drawn,
                 reference_frame=reference_frame,
                 given=[(index - reference_frame) % every == 0 for index in range(len(frames))],
                 settings=settings,
@@ -67,12 +75,9 @@ def _drawn(path: Path, cine: "Cine", reference_frame: int) -> "Drawn":
     from isowarp.geometry import Image
     from isowarp.io import itk, rt
     from isowarp.io.reading import is_research_file
-    from isowarp.io.rt.objects import check_same_patient
 
     if not is_research_file(path):
-        structures = rt.read_structures(path)
-        check_same_patient(structures.provenance, cine.provenance, "The structures are another patient's.")
-        return structures
+        return rt.read_structures(path)
     volumes, grid, *_ = itk.read_frames(path)
     if len(volumes) not in (1, len(cine)):
         raise InputError(f"The label map has {len(volumes)} volumes; give one, or one for each of {len(cine)} frames.")

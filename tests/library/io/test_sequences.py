@@ -82,3 +82,13 @@ def test_a_4dct_with_a_series_for_each_phase_is_read_in_order(vendor_set):
     phases = read_phases(vendor_set("popi-4dct"))
     assert phases.percents == tuple(range(0, 100, 10))
     assert [image.provenance.series_description for image in phases.images[:2]] == ["0.0%", "10.0%"]
+
+
+@pytest.mark.parametrize("frame_ms", [None, 300])
+def test_trigger_times_that_start_again_at_each_beat_never_shuffle_the_frames(tmp_path, frame_ms):
+    for (path,), time_s in zip(write_dicom_cine(SMALL, tmp_path), SMALL.times_s, strict=True):
+        dataset = pydicom.dcmread(path)
+        dataset.TriggerTime = round(1000 * time_s) % 520
+        dataset.save_as(path)
+    with pytest.raises(InputError, match="several heartbeats"):
+        read_cine(tmp_path, frame_ms=frame_ms)

@@ -78,7 +78,7 @@ def track(
     cine: Cine,
     structures: Drawn | None = None,
     *,
-    reference_frame: int = 0,
+    reference_frame: int | None = None,
     given: ArrayLike | None = None,
     settings: Tracking | None = None,
     model: Model | None = None,
@@ -87,12 +87,28 @@ def track(
     """Follow a recorded cine, and forecast each frame from those that are at least a horizon older.
 
     Args:
-        structures: a label map or contours, drawn on the reference frame, which is counted from 0.
+        structures: a label map or contours, drawn on the reference frame.
+        reference_frame: counted from 0. By default the frame that DICOM structures name, or else the first.
         given: false for each frame that is to be withheld. Its motion is filled in from the frames around it.
         model: a trained model, in place of the default encoder.
     """
-    followed = follow_cine(cine, structures, reference_frame, given, settings or Tracking(), model, progress or _silent)
+    reference = drawn_frame(structures, cine, reference_frame)
+    followed = follow_cine(cine, structures, reference, given, settings or Tracking(), model, progress or _silent)
     return Track(**vars(followed))
+
+
+def drawn_frame(structures: Drawn | None, cine: Cine, stated: int | None) -> int:
+    """The frame that the structures were drawn on. Any other would displace them in every frame."""
+    if not isinstance(structures, StructureSet):
+        return stated or 0
+    check_same_patient(structures.provenance, cine.provenance, "The structures are another patient's.")
+    slices = set(structures.image_uids)
+    named = [index for index, uids in enumerate(cine.image_uids) if uids & slices]
+    if stated is None and len(named) > 1:
+        raise InputError("The structures name several frames; give the one that they are drawn on (--reference-frame).")
+    if stated is not None and named and stated not in named:
+        raise InputError(f"The structures were drawn on frame {named[0]} (from 0), not on {stated}.")
+    return next(iter(named), 0) if stated is None else stated
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,8 +185,14 @@ def model_breathing(
     reference_percent: float | None = None,
     progress: Progress | None = None,
 ) -> BreathingModel:
-    """Model one breath from its phases. The structures were drawn on the reference phase, by default the first."""
+    """Model one breath from its phases.
+
+    The structures were drawn on the reference phase. It must be given, unless they are a set that names it.
+    """
     report, drawn = progress or _silent, list(structures)
+    if drawn:
+        whole = structures if isinstance(structures, StructureSet) else StructureSet(tuple(drawn), "")
+        reference_percent = drawn_phase(whole, phases, reference_percent)
     reference = 0 if reference_percent is None else phases.index_of(reference_percent)
     for structure in drawn:
         structure.check_frame(phases.images[reference].grid)

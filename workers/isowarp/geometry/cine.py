@@ -41,6 +41,8 @@ class Cine:
     times_s: Seconds = field(repr=False)
     modality: str = ""
     provenance: Provenance | None = field(default=None, repr=False)
+    image_uids: tuple[frozenset[str], ...] = field(default=(), repr=False)
+    """The DICOM images of each frame, by which contours name the frame that they were drawn on."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", np.asarray(self.frames, np.float32))
@@ -64,7 +66,8 @@ class Cine:
         return Image(self.frames[index], self.grid, self.modality)
 
     def part(self, frames: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Cine":
-        return Cine(self.frames[frames], self.grid, self.times_s[frames], self.modality, self.provenance)
+        uids = tuple(self.image_uids[k] for k in np.arange(len(self))[frames]) if self.image_uids else ()
+        return Cine(self.frames[frames], self.grid, self.times_s[frames], self.modality, self.provenance, uids)
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,16 +67,31 @@ def load_cine(volumes: Sequence["Volume"], frame_ms: float | None = None) -> Cin
         slices = tuple(item for volume in volumes for item in volume.slices)
         tall = replace(first.placement, grid=replace(first.grid, shape=(len(slices), *first.grid.shape[1:])))
         frames = load_volume(replace(first, slices=slices, placement=tall)).voxels.reshape(-1, *first.grid.shape)
-    return Cine(frames, first.grid, times_s, first.modality, first.provenance)
+    uids = tuple(frozenset(header.sop_instance_uid for header in volume.headers) for volume in volumes)
+    return Cine(frames, first.grid, times_s, first.modality, first.provenance, uids)
 
 
 def frame_times(volumes: Sequence["Volume"], frame_ms: float | None = None) -> Seconds:
+    _check_one_heartbeat(volumes)
     if frame_ms is not None:
         return _evenly(len(volumes), frame_ms)
     stated = [volume.time.seconds for volume in volumes if volume.time and volume.time.seconds is not None]
     if len(stated) < len(volumes) or min(np.diff(stated), default=1) <= 0:
         raise InputError(f"The files do not give each frame a time of its own, in order; {_NO_TIMES}.")
     return np.array(stated)
+
+
+def _check_one_heartbeat(volumes: Sequence["Volume"]) -> None:
+    """Frames are sorted by trigger time, which starts again at each beat of a real-time series."""
+    frames = [volume.slices[0].frame for volume in volumes]
+    triggers_s = [frame.trigger_ms / 1000 for frame in frames if frame.trigger_ms is not None]
+    clock_s = [frame.acquired_s for frame in frames if frame.acquired_s is not None]
+    timed_twice = len(triggers_s) == len(set(clock_s)) == len(frames)
+    if timed_twice and clock_s != sorted(clock_s) and np.ptp(clock_s) > 2 * max(triggers_s):
+        raise InputError(
+            "The frames span several heartbeats, so their trigger times put them out of order; "
+            "export them without trigger times, or as a 4D NIfTI."
+        )
 
 
 def load_phases(volumes: Sequence["Volume"]) -> Phases:
