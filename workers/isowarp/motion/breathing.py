@@ -49,7 +49,7 @@ def _check_one_breath(percents: Sequence[float]) -> None:
     gaps = np.diff(percents, append=percents[0] + 100)
     if gaps.max() > _LONGEST_GAP_PERCENT:
         raise InputError(
-            f"No phase shows the {gaps.max():g}% of the breath after phase {percents[gaps.argmax()]:g}%, so the "
+            f"No phase shows the {gaps.max():g}% of the breath after phase {percents[int(gaps.argmax())]:g}%, so the "
             "envelope and the mid-position would be guesses; add the missing phases."
         )
 
