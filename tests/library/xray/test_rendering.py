@@ -63,3 +63,10 @@ def test_the_gpu_kernel_sums_what_the_plain_loop_does():
     arguments = (volume.words, volume.shape, rays, np.int32(8))
     tiled = jax.jit(lambda *given: march_in_tiles(*given, True, interpret=True))(*arguments)
     assert np.allclose(tiled, jax.jit(lambda *given: march_plainly(*given, True))(*arguments), atol=1e-5)
+
+
+@pytest.mark.parametrize("slopes", [False, True])
+def test_the_gpu_kernel_uses_only_what_triton_can_lower(slopes):
+    arguments = np.zeros(64, np.uint32), np.full(3, 4, np.int32), np.zeros((6, 3, 5, 50), np.float32), np.int32(8)
+    traced = jax.jit(lambda *given: march_in_tiles(*given, slopes)).trace(*arguments)
+    assert "triton" in traced.lower(lowering_platforms=("cuda",)).as_text()
