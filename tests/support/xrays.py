@@ -69,6 +69,7 @@ def write_rt_image(path, pixels=NOISE, source=SOMEONE, **values):
         "ImagePlanePixelSpacing": [PIXEL_MM, PIXEL_MM],
         "RTImagePosition": [round((1 - columns) / 2 * PIXEL_MM, 4), round((rows - 1) / 2 * PIXEL_MM, 4)],
         "XRayImageReceptorAngle": 0,
+        "XRayImageReceptorTranslation": [0, 0, -500],
         "PatientSupportAngle": 0,
         "PatientPosition": "HFS",
         "IsocenterPosition": [0, 0, 0],
@@ -79,7 +80,8 @@ def write_rt_image(path, pixels=NOISE, source=SOMEONE, **values):
 
 def write_c_arm(path, modality="XA", **values):
     usual = {"DistanceSourceToDetector": 1200, "DistanceSourceToPatient": 800, "ImagerPixelSpacing": [2, 1]}
-    angles = {} if "ViewPosition" in values else {"PositionerPrimaryAngle": 0, "PositionerSecondaryAngle": 0}
+    frontal = {"PositionerPrimaryAngle": 0, "PositionerSecondaryAngle": 0, "PatientOrientation": ["L", "F"]}
+    angles = {} if "ViewPosition" in values else frontal
     sop_class = uid.XRayAngiographicImageStorage if modality == "XA" else uid.DigitalXRayImageStorageForPresentation
     return write_xray(path, modality, sop_class, NOISE, SOMEONE, usual | angles | values)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from isowarp.geometry.projection import Radiograph
 
 CAMERAS = "A JSON list of 3×4 matrices from LPS mm to pixel (column, row), one for each X-ray."
+STATE = "A value that the files lack, such as PatientSupportAngle=0, or 2:PatientOrientation=A,F for X-ray 2."
 XRAYS = "RT Image, XA or DX files or folders; with --cameras also PNG, TIFF, NumPy or NIfTI files."
 
 
@@ -34,6 +35,7 @@ def command(
     plan: Annotated[Path | None, _in("Geometry", "An RTPLAN, for its isocentre and patient position.")] = None,
     isocentre: Annotated[tuple[float, float, float] | None, _in("Geometry", "L, P and S in the CT, in mm.")] = None,
     patient_position: Annotated[str, _in("Geometry", "Such as HFS or FFP.")] = "",
+    state: Annotated[list[str] | None, _in("Geometry", STATE)] = None,
     start: Annotated[Path | None, _in("Guidance", "An earlier pose.json, or a 4×4 matrix, to search around.")] = None,
     mask: Annotated[Path | None, _in("Guidance", "An image that is not zero around the bone to match.")] = None,
     structures: Annotated[Path | None, _in("Guidance", "An RTSTRUCT or a SEG, to outline in the pictures.")] = None,
@@ -63,7 +65,7 @@ def command(
         show(0, "Reading the images")
         image = isowarp.read(ct, volume, allow_gaps=allow_gaps)
         geometry = {"cameras": cameras, "plan": plan, "isocentre_mm": isocentre, "patient_position": patient_position}
-        views = _read_xrays(xrays, image, ct, geometry)
+        views = _read_xrays(xrays, image, ct, {**geometry, "stated": state or ()})
         drawn = isowarp.read_structures(structures, image) if structures else None
         inside = isowarp.to_image(drawn.find(region), image.grid) if drawn and region else None
         found = isowarp.locate(

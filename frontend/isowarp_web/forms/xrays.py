@@ -33,6 +33,12 @@ class LocationForm(ChoosingForm):
     patient_position = forms.ChoiceField(
         choices=[("", "As the plan or the X-rays say"), *((one, one) for one in PATIENT_POSITIONS)], required=False
     )
+    stated = forms.CharField(
+        label="Geometry that the X-rays lack",
+        required=False,
+        max_length=2000,
+        help_text="With spaces between them, such as PatientSupportAngle=0, or 2:PatientOrientation=A,F for X-ray 2.",
+    )
 
     def __init__(self, request: Request, patient: Patient) -> None:
         super().__init__(request)
@@ -69,7 +75,7 @@ class LocationForm(ChoosingForm):
 
     @property
     def placing(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("plan", "isocentre", "patient_position", "region")]
+        return [self[name] for name in ("plan", "isocentre", "patient_position", "stated", "region")]
 
     def clean_isocentre(self) -> list[float] | None:
         """A comma is a decimal mark where spaces or semicolons part the numbers, and parts them otherwise."""
@@ -94,6 +100,7 @@ class LocationForm(ChoosingForm):
             "plan": self.plans.get(given["plan"]),
             "isocentre_mm": given["isocentre"],
             "patient_position": given["patient_position"],
+            "stated": given["stated"].split(),
             "region": self.regions.get(given["region"]),
             "structures": self.ticked,
             "settings": {name: value for name, value in self.settings.record().items() if name != "name"},

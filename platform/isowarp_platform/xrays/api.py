@@ -40,6 +40,7 @@ class NewLocation(StrictSchema):
     plan_id: UUID | None = None
     isocentre_mm: Three | None = None
     patient_position: str = ""
+    stated: list[str] = Field([], max_length=256)
     cameras: list[tuple[Four, Four, Four]] | None = Field(None, max_length=MOST_VIEWS)
     region_id: UUID | None = None
     structure_ids: list[UUID] = Field([], max_length=MAX_STRUCTURES)

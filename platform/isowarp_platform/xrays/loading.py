@@ -22,5 +22,5 @@ def load_xrays(location: Location, views: Sequence[View], ct: Series) -> list[Ra
     hashes = [view.xray.sha256 for view in views]
     paths = [storage.intact(storage.original_path(location.patient.department_id, sha256), sha256) for sha256 in hashes]
     cameras = [Camera(view.camera) for view in views if view.camera] or None
-    xrays = read_radiographs(paths, Placement(ct, plan, isocentre, location.patient_position), cameras)
+    xrays = read_radiographs(paths, Placement(ct, plan, isocentre, location.patient_position), cameras, location.stated)
     return [replace(x, provenance=named_as(ours, x.provenance)) if ours and x.provenance else x for x in xrays]

@@ -29,6 +29,7 @@ class Location(Computation):
     plan = models.ForeignKey(RtObject, models.PROTECT, null=True, related_name="+")
     isocentre_mm = models.JSONField(null=True, help_text="It overrules the plan's and the X-rays' own.")
     patient_position = models.CharField(max_length=4, blank=True)
+    stated = models.JSONField(default=list, help_text="Geometry that the X-rays lack.")
     region = models.ForeignKey(Structure, models.PROTECT, null=True, related_name="+", help_text="The bone to match.")
     structures = models.ManyToManyField(Structure, related_name="+", help_text="To outline on the X-rays.")
     settings = models.JSONField(help_text="The fields of isowarp.settings.xray.Locating.")

@@ -8,10 +8,13 @@ import pytest
 from PIL import Image as Picture
 
 import isowarp
-from isowarp import InputError, read_xrays
+from isowarp import Grid, Image, InputError, read_xrays
 from isowarp.geometry import apply_matrix
+from isowarp.io.dicom import write_series
+from isowarp.io.rt.objects import item
+from isowarp.io.rt.reg_writing import write_xray_registration
 from isowarp.xray.ball import locate_ball
-from tests.support.xrays import NOISE, PIXEL_MM, stand_in_ct, write_c_arm, write_plan, write_rt_image
+from tests.support.xrays import NOISE, PIXEL_MM, SOMEONE, stand_in_ct, write_c_arm, write_plan, write_rt_image
 
 MIDDLE = np.array([31.5, 23.5])
 CAMERA = [[1000, 0, 32, 5], [0, 1000, 24, 7], [0, 0, 1, 900]]
@@ -53,8 +56,8 @@ def test_an_rt_image_projects_as_iec_61217_says(tmp_path, values, point, expecte
     [
         ({}, (10, 0, 20), (15, -30)),
         ({}, (10, 400, 0), (30, 0)),
-        ({"PositionerPrimaryAngle": 90}, (-400, 10, 0), (30, 0)),
-        ({"PositionerSecondaryAngle": 90}, (10, 0, -400), (30, 0)),
+        ({"PositionerPrimaryAngle": 90, "PatientOrientation": ["P", "F"]}, (-400, 10, 0), (30, 0)),
+        ({"PositionerSecondaryAngle": 90, "PatientOrientation": ["L", "A"]}, (10, 0, -400), (30, 0)),
         ({"PatientOrientation": ["R", "H"]}, (10, 0, 20), (-15, 30)),
         ({"PatientOrientation": ["F", "LP"]}, (10, 0, 20), (-30, 15)),
         ({"modality": "DX", "ViewPosition": "AP", "PatientOrientation": ["L", "F"]}, (10, -400, 0), (30, 0)),
@@ -73,14 +76,65 @@ def test_the_linacs_ball_lies_where_its_tags_put_it(vendor_set):
 
 
 def test_vendors_files_are_read_or_refused_with_the_reason(vendor_set):
-    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct())
+    with pytest.raises(InputError, match="no usable Patient Orientation; state PatientOrientation"):
+        read_xrays(vendor_set("xa-philips"), stand_in_ct())
+    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct(), stated=["PatientOrientation=L,F"])
     assert xray.camera.source_mm == pytest.approx((10, 830, 30), abs=2)
     assert xray.camera.pixel_mm((10, 20, 30)) == pytest.approx(0.3709 * 810 / 1194, abs=1e-4)
-    assert any("no Patient Orientation" in note for note in xray.notes)
+    assert any("stated by the user: L, F" in note for note in xray.notes)
     with pytest.raises(InputError, match="X-ray 1: Its Isocenter Position is missing"):
         read_xrays(vendor_set("rtimage") / "mosaiq-headerless")
-    with pytest.raises(InputError, match="couch moved"):
+    with pytest.raises(InputError, match="different days"):
         read_xrays(sorted(vendor_set("rtimage").glob("varian-kv/TX3*")))
+
+
+def test_xrays_between_which_the_couch_moved_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"couch moved by 3\.0 mm"):
+        read_xrays([write_rt_image(tmp_path / str(at), TableTopLateralPosition=at) for at in (0, 3)])
+
+
+def test_stated_values_fill_only_what_a_file_lacks(tmp_path):
+    paths = [write_rt_image(tmp_path / str(angle), PatientSupportAngle=angle) for angle in (None, 20)]
+    for stated in (["PatientSupportAngle=10"], ["PatientSupportAngle=5", "1:PatientSupportAngle=10"]):
+        assert [xray.setup.couch_degrees[2] for xray in read_xrays(paths, stated=stated)] == [10, 20]
+    for stated, reason in (
+        ("2:PatientSupportAngle=10", "already has"),
+        ("3:PatientSupportAngle=10", "none of that number"),
+        ("PatientSupportAngle=1,5", "one number"),
+        ("PatientID=1", "Only these"),
+        ("10", "State a value as"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            read_xrays(paths, stated=["PatientSupportAngle=0", stated])
+
+
+def test_an_imager_is_in_doubt_until_its_place_is_stated(tmp_path):
+    path, stated = (
+        write_rt_image(tmp_path / "x", XRayImageReceptorTranslation=None),
+        ["XRayImageReceptorTranslation=4,6,-500"],
+    )
+    assert "only if the imager was centred" in read_xrays(path)[0].doubts[0]
+    assert not read_xrays(path, stated=stated)[0].doubts
+    assert shadow_mm(path, (0, 0, 0), stated=stated) == pytest.approx((-4, 6), abs=1e-3)
+
+
+def test_an_isocentre_that_may_be_the_wrong_one_has_to_be_given(tmp_path):
+    plan = write_plan(tmp_path / "plan", "1.2.3", [(0, 0, 30)])
+    other = {"ReferencedRTPlanSequence": [item(ReferencedSOPInstanceUID="9.9")], "FrameOfReferenceUID": "4.5"}
+    for values, options, reason in (
+        ({}, {"ct": stand_in_ct(), "plan": plan}, r"30\.0 mm from the plan's"),
+        (other, {"ct": stand_in_ct(), "plan": plan}, "another plan"),
+        ({}, {"ct": stand_in_ct("")}, "may not be in the CT's frame"),
+    ):
+        path = write_rt_image(tmp_path / "x", **values)
+        with pytest.raises(InputError, match=reason):
+            read_xrays(path, **options)
+        assert read_xrays(path, **options, isocentre_mm=(1, 2, 3))[0].setup.isocentre_mm == (1, 2, 3)
+
+
+def test_xrays_read_without_the_ct_must_lie_in_its_frame(tmp_path):
+    with pytest.raises(InputError, match="read them with this CT"):
+        isowarp.locate(stand_in_ct("4.5"), read_xrays(write_rt_image(tmp_path / "x")))
 
 
 @pytest.mark.parametrize(
@@ -92,6 +146,19 @@ def test_vendors_files_are_read_or_refused_with_the_reason(vendor_set):
         (write_rt_image, {"PatientPosition": None}, "Patient Position"),
         (write_rt_image, {"PatientPosition": "SITTING"}, "one of HFS"),
         (write_rt_image, {"FrameOfReferenceUID": "4.5"}, "another frame of reference"),
+        (write_rt_image, {"PatientSupportAngle": None}, "Patient Support Angle"),
+        (write_rt_image, {"XRayImageReceptorAngle": None}, "Receptor Angle"),
+        (write_c_arm, {"PatientOrientation": None}, "Patient Orientation"),
+        (
+            write_c_arm,
+            {
+                "ViewPosition": "AP",
+                "PositionerPrimaryAngle": 0,
+                "PositionerSecondaryAngle": 0,
+                "PatientOrientation": ["L", "F"],
+            },
+            "View Position contradicts",
+        ),
         (write_c_arm, {"DistanceSourceToPatient": None}, "Distance Source to Patient"),
         (write_c_arm, {"modality": "DX", "ViewPosition": ""}, "Primary Angle, .*Secondary Angle, Patient Orientation"),
         (write_c_arm, {"PatientOrientation": ["A", "F"]}, "contradicts"),
@@ -113,7 +180,7 @@ def test_the_plan_gives_the_isocentre_position_and_couch_angle_of_the_images_bea
     assert xray.setup.correction(np.eye(4)) == pytest.approx([0, 0, 0, 0, 0, -1.5])
     for ct, image, reason in (
         (stand_in_ct(), values, "several isocentres"),
-        (stand_in_ct(), {"ReferencedBeamNumber": 1}, "FFP and HFS"),
+        (stand_in_ct(), {"ReferencedBeamNumber": 1, "IsocenterPosition": [1, 2, 3]}, "FFP and HFS"),
         (stand_in_ct("7.8"), values, "not made on it"),
     ):
         with pytest.raises(InputError, match=reason):
@@ -163,3 +230,13 @@ def test_a_bad_camera_file_is_refused(tmp_path, content, reason):
     (tmp_path / "cameras.json").write_text(content)
     with pytest.raises(InputError, match=reason):
         read_xrays(write_rt_image(tmp_path / "x"), cameras=tmp_path / "cameras.json")
+
+
+def test_the_reg_keeps_an_images_own_coordinates_when_its_isocentre_is_overruled(tmp_path):
+    write_series(Image(np.zeros((3, 4, 4)), Grid((3, 4, 4)), "CT"), tmp_path / "ct", SOMEONE)
+    ct = isowarp.read(tmp_path / "ct")
+    path = write_rt_image(tmp_path / "x", FrameOfReferenceUID=ct.grid.frame_of_reference, IsocenterPosition=[1, 2, 3])
+    write_xray_registration(np.eye(4), ct, read_xrays(path, ct, isocentre_mm=(1, 2, 33)), tmp_path / "reg")
+    (stored,) = pydicom.dcmread(tmp_path / "reg").RegistrationSequence[1].MatrixRegistrationSequence[0].MatrixSequence
+    to_ct = np.reshape(stored.FrameOfReferenceTransformationMatrix, (4, 4))
+    assert apply_matrix(to_ct, (1, 2, 3)) == pytest.approx((1, 2, 33))

@@ -47,6 +47,11 @@ def test_one_view_is_right_across_the_beam_and_says_that_depth_is_weak(model):
     assert lateral.uncertainty > 5 * longitudinal.uncertainty
 
 
+def test_a_doubt_about_the_geometry_keeps_a_good_match_from_passing(model):
+    found = isowarp.locate(model, replace(simulated(90), doubts=("It may have moved.",)), settings=NEARBY)
+    assert (found.verdict, found.reasons[-1]) == ("review", "X-ray 1: It may have moved.")
+
+
 def test_an_xray_of_something_else_fails_and_gives_no_correction(model):
     found = isowarp.locate(
         model, [simulated(0), replace(simulated(90), pixels=simulated(0).pixels[::-1])], settings=NEARBY

@@ -34,8 +34,8 @@ def add_xray(site, tmp_path, ct):
 
 
 def test_an_xray_is_listed_by_its_direction_for_its_own_department_only(site, ct, add_xray):
-    xray = add_xray(GantryAngle=269.99, ContentTime="093005")
-    assert xray.label == "RTIMAGE · gantry 270°, 09:30"
+    xray = add_xray(GantryAngle=269.99, AcquisitionDate="20190611", ContentTime="093005")
+    assert xray.label == "RTIMAGE · gantry 270°, 2019-06-11, 09:30"
     assert xray.series.notes == []
     assert not list_xrays(site.outsider)
 
@@ -64,6 +64,8 @@ def test_what_cannot_work_is_refused_before_it_is_queued(site, ct, add_xray):
         with pytest.raises(InputError, match=cause):
             request_location(user=site.uploader, ct=ct, **options)
     assert not Location.objects.exists()
+    stated = request_location(user=site.uploader, ct=ct, xrays=[bare], stated=["RTImageSID=1500"])
+    assert Location.objects.get(id=stated.id).stated == ["RTImageSID=1500"]
     queued = request_location(user=site.uploader, ct=ct, xrays=[bare], cameras=[CAMERA])
     with pytest.raises(InputError, match="no result yet"):
         request_rerun(user=site.uploader, location=queued, nudge=[0] * 6)

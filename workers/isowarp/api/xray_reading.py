@@ -24,6 +24,7 @@ def read_xrays(
     plan: str | Path | Plan | None = None,
     isocentre_mm: Triple | None = None,
     patient_position: str = "",
+    stated: Sequence[str] = (),
 ) -> list[Radiograph]:
     """Read X-rays with their cameras in the CT's patient space.
 
@@ -32,6 +33,7 @@ def read_xrays(
         cameras: 3×4 matrices from LPS mm to pixel (column, row), or a JSON file of them, one for each X-ray.
         plan: an RTPLAN, for its isocentre and patient position.
         isocentre_mm: in the CT. It overrules the plan's and the images' own, as does `patient_position`.
+        stated: geometry that the files lack, such as `["PatientSupportAngle=0", "2:PatientOrientation=A,F"]`.
 
     Raises:
         InputError: naming each value of the geometry that is missing.
@@ -41,7 +43,7 @@ def read_xrays(
         None if cameras is None else read_cameras(cameras) if isinstance(cameras, str | Path) else cameras_from(cameras)
     )
     known = read_plan(plan) if isinstance(plan, str | Path) else plan
-    return read_radiographs(listed, Placement(ct, known, isocentre_mm, patient_position), given)
+    return read_radiographs(listed, Placement(ct, known, isocentre_mm, patient_position), given, stated)
 
 
 def plans_beside(path: Path) -> list[Plan]:

@@ -100,6 +100,10 @@ class Radiograph:
     own_isocentre_mm: Triple | None = None
     """Where the image says that the isocentre lies in its own frame of reference."""
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """What its geometry leaves open and no match can reveal. With any, the verdict is at best review."""
+    camera_frame: str = ""
+    """The frame of reference in which the camera was placed, where that is known."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pixels", np.ascontiguousarray(self.pixels, dtype=np.float32))

@@ -46,6 +46,14 @@ class Placement:
     def _frame(self) -> str:
         return self.ct.grid.frame_of_reference if self.ct else ""
 
+    def camera_frame(self, image: Provenance) -> str:
+        """That of the CT, else of the plan, else of the image's own isocentre. It is empty where it is not known."""
+        if self.ct:
+            return self._frame
+        if self.plan:
+            return self.plan.provenance.frame_of_reference
+        return image.frame_of_reference if self.isocentre_mm is None else ""
+
     def planned_isocentre(self, room: Room | None = None) -> Triple | None:
         if self.isocentre_mm is not None or not self.plan:
             return self.isocentre_mm
@@ -62,13 +70,21 @@ class Placement:
     def setup(self, room: Room, image: Provenance) -> tuple[Setup, tuple[str, ...]]:
         """With what the user should be told about it."""
         notes = []
-        in_ct = room.isocentre_mm if not self._frame or image.frame_of_reference in ("", self._frame) else None
+        in_ct = room.isocentre_mm if image.frame_of_reference in ("", self.camera_frame(image)) else None
         if (isocentre := self.planned_isocentre(room) or in_ct) is None:
-            why = "is in another frame of reference than the CT" if room.isocentre_mm else "is missing"
+            elsewhere = (
+                "is in another frame of reference than the CT" if self._frame else "may not be in the CT's frame"
+            )
+            why = elsewhere if room.isocentre_mm else "is missing"
             raise NoIsocentreError(f"Its Isocenter Position {why}; give the plan or the isocentre.")
+        # Another isocentre moves the correction by just as much, and the match looks no worse for it.
         if in_ct and (apart_mm := np.linalg.norm(np.subtract(in_ct, isocentre))) > SAME_POINT_MM:
+            if self.isocentre_mm is None:
+                raise InputError(f"Its Isocenter Position lies {apart_mm:.1f} mm from the plan's; give the isocentre.")
             notes.append(f"Its own Isocenter Position lies {apart_mm:.1f} mm from the isocentre that was used.")
         if self.plan and room.plan_uid not in ("", self.plan.uid):
+            if self.isocentre_mm is None and not in_ct:
+                raise InputError("It was taken for another plan than this one; give that plan or the isocentre.")
             notes.append("It names another plan than the one that was used.")
         stated = {beam.patient_position for beam in self._beams(room)} | {image.patient_position.upper()}
         positions = [self.patient_position.upper()] if self.patient_position else sorted(stated - {""})

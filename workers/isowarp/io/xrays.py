@@ -13,7 +13,9 @@ from isowarp.geometry import Voxels
 from isowarp.geometry.poses import about
 from isowarp.geometry.projection import Camera, Radiograph
 from isowarp.io.dicom import NotDicomError, read_header
+from isowarp.io.dicom.header import day_taken
 from isowarp.io.dicom.projections import MOST_PIXELS, Projection, Room
+from isowarp.io.dicom.stating import Statement, fill_in
 from isowarp.io.placing import Placement
 from isowarp.io.reading import files_at, is_research_file, read_image
 from isowarp.settings.xray import MOST_VIEWS
@@ -23,7 +25,7 @@ _SAME_TABLE_MM = 1.0
 
 
 def read_radiographs(
-    paths: Sequence[Path], placement: Placement, cameras: Sequence[Camera] | None = None
+    paths: Sequence[Path], placement: Placement, cameras: Sequence[Camera] | None = None, stated: Sequence[str] = ()
 ) -> list[Radiograph]:
     """Files, folders or zips, in order. `cameras`, one for each X-ray, take the place of any geometry in the files."""
     with ExitStack() as stack:
@@ -32,13 +34,21 @@ def read_radiographs(
             raise InputError(f"There are {len(files)} X-rays; give between 1 and {MOST_VIEWS}, all of one set-up.")
         if cameras is not None and len(cameras) != len(files):
             raise InputError(f"The number of cameras ({len(cameras)}) is not the number of X-rays ({len(files)}).")
-        xrays, rooms = [], []
+        statements = [Statement.parse(typed, len(files)) for typed in stated]
+        xrays, rooms, days = [], [], set()
         for index, file in enumerate(files):
             with _naming(index):
-                xray, room = _read(file, placement, cameras[index] if cameras else None)
-            xrays.append(xray)
+                camera = cameras[index] if cameras else None
+                if _is_picture(file):
+                    xrays.append(_read_picture(file, camera))
+                    continue
+                opened = Projection.open(file)
+                filled = () if camera else fill_in(opened.dataset, index + 1, statements)
+                xray, room = _read(opened, placement, camera)
+            xrays.append(replace(xray, notes=xray.notes + filled))
             rooms += [room] if room else []
-    _check_one_setup(xrays, rooms)
+            days.add(day_taken(opened.dataset))
+    _check_one_setup(xrays, rooms, days)
     return xrays
 
 
@@ -68,17 +78,26 @@ def _xrays_among(files: list[Path], given: Path) -> list[Path]:
     return found
 
 
-def _read(path: Path, placement: Placement, camera: Camera | None) -> tuple[Radiograph, Room | None]:
-    if _is_picture(path):
-        if camera is None:
-            raise InputError("It is not DICOM, so it has no geometry; give its camera matrix.")
-        return Radiograph(_picture(path), camera), None
-    opened = Projection.open(path)
+def _read_picture(path: Path, camera: Camera | None) -> Radiograph:
+    if camera is None:
+        raise InputError("It is not DICOM, so it has no geometry; give its camera matrix.")
+    return Radiograph(_picture(path), camera)
+
+
+def _read(opened: Projection, placement: Placement, camera: Camera | None) -> tuple[Radiograph, Room | None]:
     if camera:
         return Radiograph(opened.pixels(), camera, opened.header.view, opened.provenance, notes=opened.notes), None
     geometry = opened.geometry()
     notes = opened.notes + geometry.notes
-    xray = Radiograph(opened.pixels(), geometry.camera, opened.header.view, opened.provenance, notes=notes)
+    xray = Radiograph(
+        opened.pixels(),
+        geometry.camera,
+        opened.header.view,
+        opened.provenance,
+        notes=notes,
+        doubts=geometry.doubts,
+        camera_frame=placement.camera_frame(opened.provenance),
+    )
     if room := geometry.room:
         setup, notes = placement.setup(room, opened.provenance)
         placed = xray.camera.after(setup.patient_to_room)
@@ -122,13 +141,13 @@ def _check_size(pixels: int, frames: int) -> None:
         raise InputError(f"It holds {frames} pictures; give each in a file of its own.")
 
 
-def _check_one_setup(xrays: Sequence[Radiograph], rooms: Sequence[Room]) -> None:
+def _check_one_setup(xrays: Sequence[Radiograph], rooms: Sequence[Room], days: set[str]) -> None:
     """One pose explains several X-rays only if the patient was not moved between them."""
     if rooms and len(rooms) < len(xrays):
         raise InputError("RT Images and other X-rays do not share a room, so they cannot be used together.")
     if len({room.is_drr for room in rooms}) > 1:
         raise InputError("Some of the images are DRRs from the planning system; give only those that were taken.")
-    if len({xray.provenance.series_date for xray in xrays if xray.provenance} - {""}) > 1:
+    if len(days - {""}) > 1:
         raise InputError("The X-rays were taken on different days; give only those of one set-up.")
     for readings in zip(*(room.table_mm for room in rooms), strict=True):
         stated = [value for value in readings if value is not None]

@@ -1,7 +1,7 @@
 """Where the patient is: the solver's pose in the terms that people use, with its uncertainty and verdict."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -184,12 +184,18 @@ def find_pose(
     first = np.eye(4) if start is None else checked_rigid(start)
     if isinstance(ct, Model) and mask is not None:
         raise InputError("A prepared CT takes its mask when it is prepared.")
+    frame = (ct.ct if isinstance(ct, Model) else ct).grid.frame_of_reference
+    if frame and any(xray.camera_frame not in ("", frame) for xray in xrays):
+        raise InputError("The X-rays were placed in another frame of reference than the CT's; read them with this CT.")
     with report.timing("total"), on_compilation(report.compiling):
         report.advance(0, "Preparing the CT")
         with report.timing("ct"):
             model = ct if isinstance(ct, Model) else prepare_ct(ct, settings.style, mask)
         solution = solve(model, xrays, settings, first, correspondences, report)
         judgement = judging.judge_pose(solution, settings)
+    if doubts := [f"X-ray {number}: {doubt}" for number, xray in enumerate(xrays, start=1) for doubt in xray.doubts]:
+        verdict: judging.Verdict = "fail" if judgement.verdict == "fail" else "review"
+        judgement = replace(judgement, verdict=verdict, reasons=(*judgement.reasons, *doubts))
     return Pose(
         model, tuple(xrays), settings, first, solution, judgement, report.choices, report.timings_s, device_name()
     )

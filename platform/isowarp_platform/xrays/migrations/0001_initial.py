@@ -54,6 +54,7 @@ class Migration(migrations.Migration):
                 ),
                 ("isocentre_mm", models.JSONField(help_text="It overrules the plan's and the X-rays' own.", null=True)),
                 ("patient_position", models.CharField(blank=True, max_length=4)),
+                ("stated", models.JSONField(default=list, help_text="Geometry that the X-rays lack.")),
                 ("settings", models.JSONField(help_text="The fields of isowarp.settings.xray.Locating.")),
                 ("start", models.JSONField(help_text="The 4×4 pose to search around.", null=True)),
                 (

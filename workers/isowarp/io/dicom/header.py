@@ -142,6 +142,12 @@ def is_drr(dataset: Dataset) -> bool:
     return "DRR" in text(dataset, "ImageType").upper()
 
 
+def day_taken(dataset: Dataset) -> str:
+    """Of an X-ray. Treatment machines may write no Series Date, and keep one study for the whole course."""
+    days = (text(dataset, keyword) for keyword in ("AcquisitionDate", "ContentDate", "SeriesDate"))
+    return next(filter(None, days), "")
+
+
 def _summarise(path: Path, dataset: Dataset) -> Header:
     sop_class = sop_class_of(dataset)
     modality = text(dataset, "Modality").upper()
@@ -173,7 +179,9 @@ def _view(dataset: Dataset) -> str:
     clock = re.match(r"(\d\d):?(\d\d)", text(dataset, "AcquisitionTime") or text(dataset, "ContentTime"))
     named = text(dataset, "RTImageLabel") or text(dataset, "ViewPosition")
     planned = "planned DRR" if is_drr(dataset) else ""
-    return ", ".join(filter(None, [named[:64], *turned, planned, f"{clock[1]}:{clock[2]}" if clock else ""]))
+    day = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", day_taken(dataset))
+    when = ["-".join(day.groups()) if day else "", ":".join(clock.groups()) if clock else ""]
+    return ", ".join(filter(None, [named[:64], *turned, planned, *when]))
 
 
 def _is_cone_beam(dataset: Dataset) -> bool:

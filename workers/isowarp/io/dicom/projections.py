@@ -45,6 +45,7 @@ class Geometry:
     """About the isocentre: along IEC 61217's fixed axes where there is a `room`, and else along L, P, S."""
     room: Room | None = None
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +94,12 @@ def _required(dataset: Dataset, counts: dict[str, int], also_missing: tuple[str,
     missing = [
         key for key, values in found.items() if len(values) != counts[key] or (key in lengths and min(values) <= 0)
     ]
-    if names := [dictionary_description(keyword) for keyword in (*missing, *also_missing)]:
-        raise InputError(f"Its geometry is incomplete: it gives no usable {', '.join(names)}.")
+    if missing := [*missing, *also_missing]:
+        names = ", ".join(map(dictionary_description, missing))
+        raise InputError(
+            f"Its geometry is incomplete: it gives no usable {names}; "
+            f"state {', '.join(missing)}, or give a camera matrix."
+        )
     return list(found.values())
 
 
@@ -105,16 +110,18 @@ def _in_room(dataset: Dataset) -> Geometry:
         "RTImageSID": 1,
         "ImagePlanePixelSpacing": 2,
         "RTImagePosition": 2,
+        "PatientSupportAngle": 1,
+        "XRayImageReceptorAngle": 1,
     }
     if text(dataset, "RTImagePlane") == "NON_NORMAL" or text(dataset, "RTImageOrientation"):
         counts["RTImageOrientation"] = 6
-    (gantry,), (sad,), (sid,), spacing, corner, *orientation = _required(dataset, counts)
+    (gantry,), (sad,), (sid,), spacing, corner, _, (receptor,), *orientation = _required(dataset, counts)
     # Without an orientation the image is as seen from the source: rows run along +X, and columns along −Y.
     along_row, down_column = orientation[0].reshape(2, 3) if orientation else np.array([(1.0, 0, 0), (0, -1.0, 0)])
     if np.abs([along_row[2], down_column[2]]).max() > 1e-3:
         raise InputError("Its image plane is tilted against the receptor, which RT Image Position does not place.")
     shift = numbers(dataset, "XRayImageReceptorTranslation")
-    turn = Rotation.from_euler("z", number(dataset, "XRayImageReceptorAngle") or 0, degrees=True)
+    turn = Rotation.from_euler("z", receptor, degrees=True)
     first = np.array([*(shift[:2] if len(shift) >= 2 else (0, 0)), sad - sid]) + turn.apply([*corner, 0])
     parts = np.array([(0, 0, sad), first, turn.apply(along_row * spacing[1]), turn.apply(down_column * spacing[0])])
     camera = Camera.from_detector(*parts @ gantry_to_room(gantry, number(dataset, "GantryPitchAngle") or 0).T)
@@ -135,10 +142,9 @@ def _in_room(dataset: Dataset) -> Geometry:
         integer(dataset, "ReferencedBeamNumber"),
         is_drr(dataset),
     )
-    unstated = [key for key in ("PatientSupportAngle", "XRayImageReceptorAngle") if number(dataset, key) is None]
-    return Geometry(
-        camera, room, tuple(f"It gives no {dictionary_description(key)}, so 0° was used." for key in unstated)
-    )
+    # An imager that was moved aside looks just like a patient who was, so the match cannot notice it.
+    doubt = "It gives no X-Ray Image Receptor Translation, so the result holds only if the imager was centred."
+    return Geometry(camera, room, doubts=() if len(shift) >= 2 else (doubt,))
 
 
 def _about_patient(dataset: Dataset, shape: tuple[int, int]) -> Geometry:
@@ -149,26 +155,23 @@ def _about_patient(dataset: Dataset, shape: tuple[int, int]) -> Geometry:
         counts |= {"PositionerPrimaryAngle": 1, "PositionerSecondaryAngle": 1}
     letters = text(dataset, "PatientOrientation").upper().split("\\")
     oriented = len(letters) == 2 and all(word and set(word) <= _DIRECTIONS.keys() for word in letters)
-    has_convention = text(dataset, "Modality").upper() in ("XA", "RF") and letters == [""]
-    (sid,), (sod,), spacing, *angles = _required(
-        dataset, counts, () if oriented or has_convention else ("PatientOrientation",)
-    )
+    # The skeleton is nearly symmetric, so a mirrored image can match well: the orientation is never assumed.
+    (sid,), (sod,), spacing, *angles = _required(dataset, counts, () if oriented else ("PatientOrientation",))
     for keyword in ("DetectorPrimaryAngle", "DetectorSecondaryAngle", "ColumnAngulation"):
         if abs(number(dataset, keyword) or 0) > 0.1:
             raise InputError(
                 f"Its {dictionary_description(keyword)} is not 0, which only a camera matrix can describe."
             )
     primary, secondary = np.concatenate(angles) if angles else (named or 0.0, 0.0)
+    if named is not None and np.cos(np.radians(primary - named)) < 0.5:
+        raise InputError("Its View Position contradicts its Positioner Primary Angle; give a camera matrix.")
     turn = Rotation.from_euler("ZX", (primary, -secondary), degrees=True)
     along_row, to_detector, down_column = turn.apply([(1, 0, 0), (0, -1, 0), (0, 0, -1)])
-    notes = ["The beam was taken to meet the middle of the image, since DICOM does not say where it does."]
-    if oriented:
-        along_row, down_column = _as_labelled(letters, np.array([along_row, down_column, -along_row, -down_column]))
-    else:
-        notes.append("It gives no Patient Orientation, so it was read as seen from the detector, with the head up.")
+    note = "The beam was taken to meet the middle of the image, since DICOM does not say where it does."
+    along_row, down_column = _as_labelled(letters, np.array([along_row, down_column, -along_row, -down_column]))
     column_step, row_step = along_row * spacing[1], down_column * spacing[0]
     first = (sid - sod) * to_detector - (shape[1] - 1) / 2 * column_step - (shape[0] - 1) / 2 * row_step
-    return Geometry(Camera.from_detector(-sod * to_detector, first, column_step, row_step), None, tuple(notes))
+    return Geometry(Camera.from_detector(-sod * to_detector, first, column_step, row_step), None, (note,))
 
 
 def _as_labelled(letters: list[str], axes: Points) -> Points:

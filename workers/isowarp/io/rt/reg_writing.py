@@ -89,10 +89,10 @@ def write_xray_registration(
     for xray, source in zip(xrays, sources, strict=True):
         check_same_patient(target, source, "A registration of two different patients is never exported as a REG.")
         frame, offset = unplaced, np.zeros(3)
-        if xray.setup and source.frame_of_reference == target.frame_of_reference:
-            frame = source.frame_of_reference
-        elif xray.setup and xray.own_isocentre_mm and source.frame_of_reference:
+        if xray.setup and xray.own_isocentre_mm and source.frame_of_reference:
             frame, offset = source.frame_of_reference, np.subtract(xray.setup.isocentre_mm, xray.own_isocentre_mm)
+        elif xray.setup and source.frame_of_reference == target.frame_of_reference:
+            frame = source.frame_of_reference
         groups.setdefault((frame, tuple(offset.round(2))), []).append(source)
     if len({frame for frame, _ in groups}) < len(groups):
         raise InputError("The X-rays share a frame of reference, but put the isocentre at different places in it.")
