@@ -14,7 +14,7 @@ from isowarp.settings.tolerances import Tolerances
 Verdict = Literal["pass", "review", "fail"]
 
 SMALLEST_PLACE_CC = 0.5
-LARGE_PLACE_CC = 25.0
+LARGE_PLACE_CC = 5.0
 NAMED_PERCENT = 5.0
 """A larger unverified share is named even within its limit, since the verdict says nothing about that part."""
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "review", "pass")
