@@ -98,10 +98,10 @@ def registered(site, fixed, moving, *files, transform=FIXED_TO_MOVING, second_op
     """Upload both scans, their structures and a REG, and return that as a measured registration."""
     reg = fixed.reg(moving, transform)
     site.upload(fixed.folder, moving.folder, fixed.structures(), moving.structures(), reg, *files)
-    return finished(Registration.objects.get(imported_from=staged(reg)))
+    return finished(Registration.objects.get(imported_from=staged(reg)), second_opinions)
 
 
-def finished(request):
+def finished(request, second_opinions=False):
     run_queued_jobs(second_opinions=second_opinions)
     request = type(request).objects.get(id=request.id)
     assert request.job.state == "succeeded", request.job.message

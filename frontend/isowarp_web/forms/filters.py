@@ -106,5 +106,10 @@ class AtlasFilter(Filter):
     search = search_field("Atlas number, patient or file")
 
 
+class TokenFilter(Filter):
+    search = search_field("Token name")
+
+
 class RunFilter(PatientFilter):
+    protocol = search_field("Protocol name")
     state = any_of(RunState.choices)

@@ -12,7 +12,8 @@ from isowarp_platform.accounts.selectors import get_token, list_tokens
 from isowarp_platform.accounts.services import create_token, revoke_token, set_password
 from isowarp_platform.accounts.sessions import idle_s
 from isowarp_web.forms.accounts import PasswordForm, SignInForm, TokenForm
-from isowarp_web.views.requests import Request, posted, showing_refusal
+from isowarp_web.forms.filters import TokenFilter
+from isowarp_web.views.requests import Request, page_of, posted, showing_refusal
 
 
 class SignIn(LoginView):
@@ -40,13 +41,14 @@ def password(request: Request) -> HttpResponse:
 
 
 def tokens(request: Request) -> HttpResponse:
-    form, secret = TokenForm(posted(request)), ""
-    if form.is_valid():
-        with showing_refusal(request, form):
-            _, secret = create_token(user=request.user, name=form.cleaned_data["name"])
-            form = TokenForm()
-    own = list_tokens(request.user).filter(user=request.user)
-    return render(request, "isowarp/tokens.html", {"form": form, "secret": secret, "tokens": own})
+    new, secret = TokenForm(None if "search" in request.POST else posted(request)), ""
+    if new.is_valid():
+        with showing_refusal(request, new):
+            _, secret = create_token(user=request.user, name=new.cleaned_data["name"])
+            new = TokenForm()
+    form = TokenFilter(request.POST)
+    page = page_of(request, form.apply(list_tokens, request.user).filter(user=request.user))
+    return render(request, "isowarp/tokens.html", {"new": new, "secret": secret, "form": form, "page": page})
 
 
 @require_POST

@@ -18,7 +18,8 @@ from isowarp_web.views.requests import Request, page_of, posted, showing_refusal
 def protocols(request: Request) -> HttpResponse:
     form = RunFilter(request.POST)
     page = page_of(request, form.apply(list_runs, request.user))
-    context = {"protocols": list_protocols(request.user), "form": form, "page": page}
+    named = list_protocols(request.user, search=form.cleaned_data.get("protocol", ""))
+    context = {"protocols": page_of(request, named, "protocols"), "form": form, "page": page}
     return render(request, "isowarp/protocols.html", context)
 
 

@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404
 from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import Department, Membership, Token, User
 from isowarp_platform.audit.models import Event, EventKind
+from isowarp_platform.searching import matching_words
 
 
 def list_departments(user: User, action: Action = Action.VIEW) -> QuerySet[Department]:
@@ -47,8 +48,9 @@ def get_user(user: User, user_id: UUID) -> User:
     return get_object_or_404(list_users(user), id=user_id)
 
 
-def list_tokens(user: User) -> QuerySet[Token]:
-    return Token.objects.filter(user__in=list_users(user)).select_related("user").order_by("-created_at")
+def list_tokens(user: User, *, search: str = "") -> QuerySet[Token]:
+    tokens = Token.objects.filter(matching_words(search, "name"), user__in=list_users(user))
+    return tokens.select_related("user").order_by("-created_at")
 
 
 def get_token(user: User, token_id: UUID) -> Token:

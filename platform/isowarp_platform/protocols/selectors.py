@@ -7,10 +7,13 @@ from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.protocols.models import Protocol, Run
 from isowarp_platform.results.selectors import matching_patient
+from isowarp_platform.searching import matching_words
 
 
-def list_protocols(user: User) -> QuerySet[Protocol]:
-    protocols = Protocol.objects.filter(removed=False, department_id__in=department_ids(user))
+def list_protocols(user: User, *, search: str = "") -> QuerySet[Protocol]:
+    protocols = Protocol.objects.filter(
+        matching_words(search, "name"), removed=False, department_id__in=department_ids(user)
+    )
     return protocols.select_related("department").order_by("department__name", "name")
 
 
@@ -18,9 +21,9 @@ def get_protocol(user: User, protocol_id: UUID) -> Protocol:
     return get_object_or_404(list_protocols(user), id=protocol_id)
 
 
-def list_runs(user: User, *, search: str = "", state: str = "") -> QuerySet[Run]:
+def list_runs(user: User, *, search: str = "", state: str = "", protocol: str = "") -> QuerySet[Run]:
     """Newest first."""
-    runs = Run.objects.filter(matching_patient(user, search, "volume__"))
+    runs = Run.objects.filter(matching_patient(user, search, "volume__"), matching_words(protocol, "protocol__name"))
     runs = runs.filter(protocol__department_id__in=department_ids(user))
     runs = runs.filter(state=state) if state else runs
     runs = runs.select_related("protocol", "volume__patient", "volume__series").defer("volume__slices")
