@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+unexport PYTHONDONTWRITEBYTECODE
 export ISOWARP_DATA ?= $(CURDIR)/isowarp-data
 
 .PHONY: setup run test lint benchmark
@@ -15,7 +16,7 @@ run: setup
 	$(BIN)/isowarp demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check

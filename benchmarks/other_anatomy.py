@@ -70,6 +70,9 @@ def mr(scratch: Path) -> None:
         (0, (6, -5, 8), (3, -2, 4)),
         (1, (-9, 4, -5), (-4, 3, -3)),
         (2, (4, 7, 3), (2, 5, 2)),
+        (3, (-5, 6, 7), (4, 2, -3)),
+        (4, (8, 3, -6), (-2, -4, 3)),
+        (5, (-3, -8, 4), (3, 3, 4)),
     ):
         motion = known_motion(image.grid, shift_mm, degrees, sigma_mm=1.5, seed=seed)
         result = isowarp.register(ct, disturbed(image, motion))

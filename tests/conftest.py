@@ -37,6 +37,11 @@ def pytest_configure(config):
     os.environ.pop("ISOWARP_DATABASE_URL", None)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest single test starts first, so that no process is left waiting for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_journey.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -22,7 +22,7 @@ from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
 from isowarp_platform.results.models import Result, ReviewState
 
-COARSE_SHAPE = (30, 48, 48)
+COARSE_SHAPE = (48, 64, 64)
 
 
 @dataclass(frozen=True)

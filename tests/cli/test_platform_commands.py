@@ -100,7 +100,8 @@ def errors_in_body_mm(case):
     pair = case.simulate(torso_grid(COARSE_SHAPE))
     points = pair.fixed.grid.points()[pair.fixed_labels.voxels > 0]
     result = Result.objects.get(patient__dicom_id=case.patient_id, kind="registration")
-    found = isowarp.read_transform(result.folder / result.plain_files[0], pair.fixed, pair.moving)
+    (name,) = {"field.nii.gz", "linear.tfm"} & set(result.plain_files)
+    found = isowarp.read_transform(result.folder / name, pair.fixed, pair.moving)
     return np.linalg.norm(isowarp.map_points(found, points) - isowarp.map_points(pair.fixed_to_moving, points), axis=1)
 
 

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import requests
@@ -34,10 +36,18 @@ def environment(data):
     # Programs that one test has compiled serve the others.
     variables.setdefault("JAX_COMPILATION_CACHE_DIR", str(data_folder() / "compiled"))
     variables.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    if variables.pop("PYTHONDONTWRITEBYTECODE", None):
-        # Without bytecode, every process would spend seconds compiling its imports.
-        variables["PYTHONPYCACHEPREFIX"] = str(data_folder() / "bytecode")
+    # Without bytecode, every process would spend seconds compiling its imports.
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
     return variables
+
+
+@cache
+def fresh_site():
+    """A migrated data folder to copy, and its users' tokens."""
+    data = data_folder() / "fresh-site"
+    return data, json.loads(
+        subprocess.check_output([sys.executable, "-c", CREATE_SITE], env=environment(data), cwd=ROOT)
+    )
 
 
 def wait_for(condition, timeout_s=120):
@@ -61,9 +71,8 @@ class Server:
 
     @classmethod
     def create(cls, folder, *options):
-        data = folder / "data"
-        output = subprocess.check_output([sys.executable, "-c", CREATE_SITE], env=environment(data), cwd=ROOT)
-        return cls(data, folder / "serve.log", json.loads(output), options)
+        data, tokens = fresh_site()
+        return cls(shutil.copytree(data, folder / "data"), folder / "serve.log", dict(tokens), options)
 
     def __enter__(self):
         with self.log.open("w") as log:

@@ -58,7 +58,8 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
     for key in "12":
         viewer.press(key)
         assert all(canvas.evaluate(BRIGHT_SHARE) > 0.02 for canvas in reviewer.locator(".voxels").all())
-    expect(reviewer.locator("[data-readout=moving]")).to_have_text(re.compile(r"^−?[\d.]+ HU$"))
+    # It opens on the worst place, which may lie at the edge of the CBCT.
+    expect(reviewer.locator("[data-readout=fixed]")).to_have_text(re.compile(r"^−?[\d.]+ HU$"))
     reviewer.get_by_role("tab", name="Export").click()
     with reviewer.expect_download() as download:
         reviewer.get_by_role("link", name="field.nii.gz").click()

@@ -7,6 +7,7 @@ from isowarp_platform.reviews.services import set_policy
 from tests.support.deciding import rule
 from tests.support.platform import add_user
 from tests.support.reviewable import add_patient, add_queued, finish
+from tests.support.viewer_page import Viewer
 
 
 def test_override_by_structure_comment_and_second_signature_by_keyboard(committed_site, visit):
@@ -18,7 +19,9 @@ def test_override_by_structure_comment_and_second_signature_by_keyboard(committe
     page = visit("reviewer", "/")
     press, write = page.keyboard.press, page.keyboard.type
     press("j")
+    Viewer(page)  # Chromium drops keys until a page is drawn
     page.get_by_label("<b>Lung</b>").press("Space")
+    expect(page.get_by_label("<b>Lung</b>")).not_to_be_checked()
     page.get_by_label("New note").focus()
     write("just a note")
     press("Tab")
@@ -36,7 +39,9 @@ def test_override_by_structure_comment_and_second_signature_by_keyboard(committe
     decision = first.decisions.get()
     assert (decision.level, decision.uses) == (2, ["viewing", "contouring", "positioning"])
     assert (decision.rejected_parts, decision.override_reason) == (["<b>Lung</b>"], "Far from the target.")
-    press("j")
+    with page.expect_navigation():
+        press("j")
+    Viewer(page)
     page.get_by_role("button", name="Give the second signature").press("Enter")
     expect(page.locator("#state")).to_have_text("Accepted")
     press("j")

@@ -7,8 +7,7 @@ import psutil
 import pytest
 import requests
 
-from isowarp import phantoms
-from isowarp_cli.demo_cases import COARSE_SHAPE
+from tests.support import torso
 from tests.support.platform_data import PATIENT_ID, write_scan
 from tests.support.platform_server import ISOWARP, Server, environment, wait_for
 
@@ -29,7 +28,7 @@ def start_worker():
 
 
 def test_a_job_whose_worker_is_killed_finishes_once(tmp_path, start_worker):
-    pair = phantoms.make_pair(None, phantoms.SetupError(), phantoms.torso_grid(COARSE_SHAPE), moving_modality="MR")
+    pair = torso.breathing()
     files = [*write_scan(tmp_path, pair.fixed), *write_scan(tmp_path, pair.moving)]
     with Server.create(tmp_path, "--no-workers") as server:
         worker = start_worker(server)
