@@ -157,6 +157,7 @@ if __name__ == "__main__":
             found = list(runs_of(name, models[name], scene, number, given))
             everything += found
             if given.out:
+                given.out.mkdir(parents=True, exist_ok=True)
                 with (given.out / f"{name}-{given.part[0]}.jsonl").open("a") as file:
                     file.writelines(json.dumps(run) + "\n" for run in found)
         report(everything)

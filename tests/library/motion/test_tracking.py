@@ -54,6 +54,8 @@ def test_a_live_tracker_takes_uneven_late_and_lost_frames_and_recovers_from_faul
 
     late = tracker.add(cine.frame(times_s[-1] - 0.07), times_s[-1] - 0.07)
     assert (late.late, late.forecast.time_s) == (True, updates[-1].forecast.time_s)
+    with pytest.raises(isowarp.InputError, match="check its clock"):
+        tracker.add(cine.frame(20.4), 20_400)
     lost = tracker.add(None, 20.5)
     assert (lost.status, lost.forecast.time_s) == ("missing", 21)
     for time_s, spoilt in ((20.6, np.zeros((128, 128))), (20.7, cine.frame(20.7)[0, ::-1])):

@@ -20,6 +20,7 @@ from isowarp.settings.motion import Tracking
 
 WINDOW_FRAMES = 128
 SAME_TIME_S = 1e-3
+LONGEST_PAUSE_S = 3600.0
 """Files round their times, so three frames at 6 Hz may fall just short of 500 ms."""
 
 _FITTING_STEPS = 60
@@ -140,6 +141,9 @@ class Forecaster:
             raise InputError("A frame's time must be a number of seconds.")
         if any(abs(entry.time_s - time_s) < 1e-6 for entry in self._since(time_s - 1e-6)):
             raise InputError(f"A frame has been given for {time_s:g} s already.")
+        # Once taken, a time from another clock would make every later frame a late one.
+        if self._entries and time_s > self._entries[-1].time_s + LONGEST_PAUSE_S:
+            raise InputError("The frame's time is over an hour after the last one's; check its clock and its unit.")
         return bool(self._entries and time_s < self._entries[-1].time_s)
 
     def add(self, time_s: float, latent: Values | None, cues: Values | None = None) -> Step:
