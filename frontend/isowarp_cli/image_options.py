@@ -1,8 +1,10 @@
-"""Help texts for the commands that take two images."""
+"""Options and help texts that the commands on images share."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
+
+from isowarp.settings.schema import Settings
 
 FORMATS = "A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file."
 VOLUME = "Its number, series UID or part of its label, if there are several."
@@ -13,3 +15,16 @@ NAMES = "NAME, or FIXED_NAME=MOVING_NAME. Repeatable."
 def under(panel: str, help: str, *names: str) -> Any:
     """An option that the help lists under a heading."""
     return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+def setting_option(settings: type[Settings], panel: str, name: str) -> Any:
+    """The option for one setting, with that setting's own help."""
+    return under(panel, next(option.help for option in settings.options() if option.name == name))
+
+
+FixedVolume = Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")]
+MovingVolume = Annotated[str | None, under("Input", f"The moving volume. {VOLUME}")]
+AllowGaps = Annotated[bool, under("Input", "Accept a series with missing slices.", "--allow-gaps")]
+DifferentPatients = Annotated[
+    bool, under("Input", "Allow two patients, for atlas or research work.", "--different-patients")
+]

@@ -1,5 +1,6 @@
 """`isowarp calibrate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from isowarp.settings.study import (
     calibration_from,
     check_point,
 )
+from isowarp_cli.image_options import setting_option
 from isowarp_cli.progress import progress_bar
 
 SCANS = "One image for each patient, or one folder that holds images/ and labels/, or an earlier run's study.json."
@@ -27,9 +29,7 @@ DEFAULTS = StudySettings()
 SHOWN = ("deformations-plain", "deformations-estimated", "filling-all")
 
 
-def _setting(name: str) -> Any:
-    described = next(option.help for option in StudySettings.options() if option.name == name)
-    return typer.Option(help=described, rich_help_panel="The study")
+_setting = partial(setting_option, StudySettings, "The study")
 
 
 def _point(help: str) -> Any:

@@ -1,5 +1,6 @@
 """`isowarp locate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ import typer
 
 from isowarp.errors import InputError
 from isowarp.settings.xray import Locating
+from isowarp_cli.image_options import setting_option, under
 from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -19,31 +21,26 @@ STATE = "A value that the files lack, such as PatientSupportAngle=0, or 2:Patien
 XRAYS = "RT Image, XA or DX files or folders; with --cameras also PNG, TIFF, NumPy or NIfTI files."
 
 
-def _in(panel: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel)
-
-
-def _setting(name: str) -> Any:
-    return _in("Settings", next(option.help for option in Locating.options() if option.name == name))
+_setting = partial(setting_option, Locating, "Settings")
 
 
 def command(
     ct: Annotated[Path, typer.Argument(help="A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file.")],
     xrays: Annotated[list[Path], typer.Argument(help=XRAYS)],
     out: Annotated[Path, typer.Option(help="The folder for pose.json and the pictures.")],
-    cameras: Annotated[Path | None, _in("Geometry", CAMERAS)] = None,
-    plan: Annotated[Path | None, _in("Geometry", "An RTPLAN, for its isocentre and patient position.")] = None,
-    isocentre: Annotated[tuple[float, float, float] | None, _in("Geometry", "L, P and S in the CT, in mm.")] = None,
-    patient_position: Annotated[str, _in("Geometry", "Such as HFS or FFP.")] = "",
-    state: Annotated[list[str] | None, _in("Geometry", STATE)] = None,
-    start: Annotated[Path | None, _in("Guidance", "An earlier pose.json, or a 4×4 matrix, to search around.")] = None,
-    mask: Annotated[Path | None, _in("Guidance", "An image that is not zero around the bone to match.")] = None,
-    structures: Annotated[Path | None, _in("Guidance", "An RTSTRUCT or a SEG, to outline in the pictures.")] = None,
-    region: Annotated[str | None, _in("Guidance", "One of those structures, to use as the mask.")] = None,
-    volume: Annotated[str | None, _in("Input", "The CT's number, series UID or label, if there are several.")] = None,
-    allow_gaps: Annotated[bool, _in("Input", "Accept a CT with missing slices.", "--allow-gaps")] = False,
+    cameras: Annotated[Path | None, under("Geometry", CAMERAS)] = None,
+    plan: Annotated[Path | None, under("Geometry", "An RTPLAN, for its isocentre and patient position.")] = None,
+    isocentre: Annotated[tuple[float, float, float] | None, under("Geometry", "L, P and S in the CT, in mm.")] = None,
+    patient_position: Annotated[str, under("Geometry", "Such as HFS or FFP.")] = "",
+    state: Annotated[list[str] | None, under("Geometry", STATE)] = None,
+    start: Annotated[Path | None, under("Guidance", "An earlier pose.json, or a 4×4 matrix, to search around.")] = None,
+    mask: Annotated[Path | None, under("Guidance", "An image that is not zero around the bone to match.")] = None,
+    structures: Annotated[Path | None, under("Guidance", "An RTSTRUCT or a SEG, to outline in the pictures.")] = None,
+    region: Annotated[str | None, under("Guidance", "One of those structures, to use as the mask.")] = None,
+    volume: Annotated[str | None, under("Input", "The CT's number, series UID or label, if there are several.")] = None,
+    allow_gaps: Annotated[bool, under("Input", "Accept a CT with missing slices.", "--allow-gaps")] = False,
     different_patients: Annotated[
-        bool, _in("Input", "Allow X-rays under another patient's name, as for a phantom.", "--different-patients")
+        bool, under("Input", "Allow X-rays under another patient's name, as for a phantom.", "--different-patients")
     ] = False,
     search_mm: Annotated[float, _setting("search_mm")] = Locating.search_mm,
     search_degrees: Annotated[float, _setting("search_degrees")] = Locating.search_degrees,

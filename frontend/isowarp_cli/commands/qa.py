@@ -7,7 +7,16 @@ import typer
 
 from isowarp.errors import InputError
 from isowarp.settings.tolerances import PROFILES
-from isowarp_cli.image_options import FORMATS, NAMES, PAIRS, VOLUME, under
+from isowarp_cli.image_options import (
+    FORMATS,
+    NAMES,
+    PAIRS,
+    AllowGaps,
+    DifferentPatients,
+    FixedVolume,
+    MovingVolume,
+    under,
+)
 from isowarp_cli.progress import progress_bar
 
 Role = Literal["fixed", "moving"]
@@ -41,12 +50,10 @@ def command(
         Role | None, under("Dose", "The image it belongs to: the moving one, unless its frame of reference says not.")
     ] = None,
     reg_source: Annotated[Role | None, under("Input", "The image that the REG moves, if it does not say.")] = None,
-    fixed_volume: Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")] = None,
-    moving_volume: Annotated[str | None, under("Input", f"The moving volume. {VOLUME}")] = None,
-    allow_gaps: Annotated[bool, under("Input", "Accept a series with missing slices.", "--allow-gaps")] = False,
-    different_patients: Annotated[
-        bool, under("Input", "Allow two patients, for atlas or research work.", "--different-patients")
-    ] = False,
+    fixed_volume: FixedVolume = None,
+    moving_volume: MovingVolume = None,
+    allow_gaps: AllowGaps = False,
+    different_patients: DifferentPatients = False,
 ) -> None:
     """Estimate a registration's error in mm at every voxel, and propose pass, review or fail. Each exits with 0."""
     import isowarp

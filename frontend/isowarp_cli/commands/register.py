@@ -8,7 +8,16 @@ import typer
 from isowarp.errors import InputError
 from isowarp.measurement import Measurement
 from isowarp.settings import METHODS, Deformable
-from isowarp_cli.image_options import FORMATS, NAMES, PAIRS, VOLUME, under
+from isowarp_cli.image_options import (
+    FORMATS,
+    NAMES,
+    PAIRS,
+    AllowGaps,
+    DifferentPatients,
+    FixedVolume,
+    MovingVolume,
+    under,
+)
 from isowarp_cli.method_options import chosen_method, with_method_options
 from isowarp_cli.progress import progress_bar
 
@@ -29,12 +38,10 @@ def command(
     landmarks: Annotated[list[Path] | None, under("Guidance", f"Points that should meet. {PAIRS}")] = None,
     check: Annotated[list[str] | None, under("Scoring", f"A structure to report Dice for: {NAMES}")] = None,
     check_landmarks: Annotated[list[Path] | None, under("Scoring", f"Points to report the error at. {PAIRS}")] = None,
-    fixed_volume: Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")] = None,
-    moving_volume: Annotated[str | None, under("Input", f"The moving volume. {VOLUME}")] = None,
-    allow_gaps: Annotated[bool, under("Input", "Accept a series with missing slices.", "--allow-gaps")] = False,
-    different_patients: Annotated[
-        bool, under("Input", "Allow two patients, for atlas or research work.", "--different-patients")
-    ] = False,
+    fixed_volume: FixedVolume = None,
+    moving_volume: MovingVolume = None,
+    allow_gaps: AllowGaps = False,
+    different_patients: DifferentPatients = False,
     **settings: object,
 ) -> None:
     """Register MOVING to FIXED and measure the result, which is marked as unreviewed."""

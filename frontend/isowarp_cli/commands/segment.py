@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,11 @@ import typer
 from isowarp.errors import InputError
 from isowarp.home import data_folder
 from isowarp.settings.segmentation import FUSION_LABELS, AtlasRegistration, Fusion, Measure, MultiAtlas, Region
-from isowarp_cli.image_options import FORMATS, VOLUME
+from isowarp_cli.image_options import (
+    FORMATS,
+    VOLUME,
+    setting_option,
+)
 from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -19,12 +24,10 @@ if TYPE_CHECKING:
     from isowarp.settings.validation import Validation
 
 DEFAULT = MultiAtlas()
-HELP = {option.name: option.help for option in MultiAtlas.options()}
 KEPT_DAYS = 7
 
 
-def _setting(name: str) -> Any:
-    return typer.Option(help=HELP[name], rich_help_panel="Settings")
+_setting = partial(setting_option, MultiAtlas, "Settings")
 
 
 def command(
