@@ -86,8 +86,8 @@ def write_c_arm(path, modality="XA", **values):
     return write_xray(path, modality, sop_class, NOISE, SOMEONE, usual | angles | values)
 
 
-def write_plan(path, frame, isocentres, position="HFS", couch_degrees=0):
-    dataset = new_dataset(uid.RTPlanStorage, "RTPLAN", SOMEONE)
+def write_plan(path, frame, isocentres, position="HFS", couch_degrees=0, source=SOMEONE):
+    dataset = new_dataset(uid.RTPlanStorage, "RTPLAN", source)
     dataset.FrameOfReferenceUID, dataset.RTPlanLabel = frame, "Spine"
     dataset.PatientSetupSequence = [item(PatientSetupNumber=1, PatientPosition=position)]
     dataset.BeamSequence = [
