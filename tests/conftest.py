@@ -10,10 +10,22 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support import backend
+from tests.support.servers import postgres_program
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
 pytest_plugins = ["tests.support.platform_fixtures"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--backend",
+        choices=["embedded", "postgresql"],
+        default="embedded",
+        help="postgresql runs the platform's tests on a private PostgreSQL and Redis.",
+    )
 
 
 def pytest_configure(config):
@@ -22,10 +34,15 @@ def pytest_configure(config):
 
     folder = tempfile.TemporaryDirectory(prefix="isowarp-tests-")
     config.add_cleanup(folder.cleanup)
-    for name in ("ISOWARP_DATABASE_URL", "ISOWARP_BROKER_URL", "ISOWARP_HTTPS"):
-        os.environ.pop(name, None)
-    if url := os.environ.get("ISOWARP_TEST_DATABASE_URL"):
-        os.environ["ISOWARP_DATABASE_URL"] = url
+    config.add_cleanup(backend.running.close)
+    config.addinivalue_line("markers", "embedded_only(reason): left out of the run on PostgreSQL and Redis")
+    for name in ("DATABASE_URL", "DATABASE_URL_FILE", "BROKER_URL", "BROKER_URL_FILE", "HTTPS"):
+        os.environ.pop(f"ISOWARP_{name}", None)
+    os.environ["ISOWARP_TEST_BACKEND"] = config.getoption("backend")
+    if backend.is_chosen() and not backend.is_installed():
+        pytest.exit("PostgreSQL and Redis are not both installed.", returncode=1 if os.environ.get("CI") else 0)
+    if not config.getoption("numprocesses", None):  # With several processes, the first one runs no test.
+        backend.attach(folder.name)
     os.environ.update(ISOWARP_DATA=folder.name, ISOWARP_WARM_UP="0", DJANGO_SETTINGS_MODULE="isowarp_platform.settings")
     # The commands and servers that tests start have data folders of their own, but need not compile everything again.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{folder.name}/compiled")
@@ -33,12 +50,21 @@ def pytest_configure(config):
     # The suite compiles far longer than it computes, so it trades some of the programs' speed for that time.
     quick = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes"
     os.environ.setdefault("XLA_FLAGS", quick)
+    os.environ.update(backend.variables(folder.name))
     configure()
-    os.environ.pop("ISOWARP_DATABASE_URL", None)
+    for name in backend.variables(folder.name):
+        del os.environ[name]
 
 
-def pytest_collection_modifyitems(items):
-    """The longest single test starts first, so that no process is left waiting for it at the end."""
+def pytest_ignore_collect(collection_path, config):
+    return (backend.is_chosen() and collection_path in {config.rootpath / path for path in backend.LEFT_OUT}) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    if backend.is_chosen():
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("embedded_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("embedded_only")]
+    # The longest single test starts first, so that no process is left waiting for it at the end.
     items.sort(key=lambda item: item.path.name != "test_journey.py")
 
 
@@ -81,3 +107,17 @@ def program():
         return shutil.which(name) or pytest.skip(f"The program {name} is not installed.")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres(program):
+    """A private PostgreSQL that other tests share, so `create_database()` on it and never stop it."""
+    program(postgres_program("initdb") or "initdb")
+    return backend.postgres()
+
+
+@pytest.fixture(scope="session")
+def redis(program):
+    """A private Redis that other tests share."""
+    program("redis-server")
+    return backend.redis()

@@ -14,6 +14,7 @@ from pathlib import Path
 import requests
 
 from isowarp.home import data_folder
+from tests.support import backend
 from tests.support.platform import PASSWORD
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +33,7 @@ print(json.dumps({user.username: create_token(user=user, name="tests")[1] for us
 
 
 def environment(data):
-    variables = os.environ | {"ISOWARP_DATA": str(data), "PYTHONUNBUFFERED": "1"}
+    variables = os.environ | backend.variables(data) | {"ISOWARP_DATA": str(data), "PYTHONUNBUFFERED": "1"}
     # Programs that one test has compiled serve the others.
     variables.setdefault("JAX_COMPILATION_CACHE_DIR", str(data_folder() / "compiled"))
     variables.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
@@ -45,6 +46,7 @@ def environment(data):
 def fresh_site():
     """A migrated data folder to copy, and its users' tokens."""
     data = data_folder() / "fresh-site"
+    backend.attach(data)
     return data, json.loads(
         subprocess.check_output([sys.executable, "-c", CREATE_SITE], env=environment(data), cwd=ROOT)
     )
@@ -72,6 +74,7 @@ class Server:
     @classmethod
     def create(cls, folder, *options):
         data, tokens = fresh_site()
+        backend.attach(folder / "data", copy_of=data)
         return cls(shutil.copytree(data, folder / "data"), folder / "serve.log", dict(tokens), options)
 
     def __enter__(self):
