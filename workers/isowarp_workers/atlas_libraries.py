@@ -10,7 +10,7 @@ from uuid import UUID
 
 from isowarp import __version__
 from isowarp.api import atlas_folders
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress
 from isowarp.segmentation.library import Contoured, Library, Member
 from isowarp.segmentation.store import Store
 from isowarp_platform import storage

@@ -11,7 +11,7 @@ from isowarp.errors import InputError
 from isowarp.io import itk
 from isowarp.io.archives import unpack_zip
 from isowarp.io.reading import is_research_file
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress, between
 from isowarp.segmentation.atlas import make_atlas, prepare_target
 from isowarp.segmentation.engine import usable_atlases
 from isowarp.segmentation.registering import register_atlases as register_to
@@ -95,13 +95,13 @@ def _checked(files: atlas_folders.CaseFiles, names: Mapping[int, str], scratch: 
 
 def validate_library(attempt: Attempt) -> None:
     request = Validation.objects.get(id=attempt.job.subject_id)
-    loaded = load_version(request.version, lambda fraction, message: attempt.report(0.05 * fraction, message))
+    loaded = load_version(request.version, between(attempt.report, 0, 0.05))
     invite_another_worker(attempt)
     findings = validate(
         loaded.library,
         request.method.with_each_fusion(),
         loaded.own_stores,
-        lambda fraction, message: attempt.report(0.05 + 0.93 * fraction, message),
+        between(attempt.report, 0.05, 0.98),
     )
     folder = attempt.scratch / "validation"
     folder.mkdir()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.rasterising import to_image
+from isowarp.progress import between
 from isowarp.settings.study import StudySettings
 from isowarp_platform.calibrations.models import CalibrationStudy
 from isowarp_platform.calibrations.services import publish_study
@@ -36,7 +37,7 @@ def calibrate(attempt: Attempt) -> None:
     found = library.calibrate(
         scans(),
         StudySettings(**study.settings),
-        progress=lambda fraction, message: attempt.report(0.05 + 0.95 * fraction, message),
+        progress=between(attempt.report, 0.05, 1),
     )
     check_nobody_was_erased()
     found.save(attempt.scratch / "study")

@@ -1,6 +1,5 @@
 """The segmentation task."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,7 +12,9 @@ from isowarp.api.segmentation import Segmentation as Segmented
 from isowarp.errors import InputError
 from isowarp.geometry.structures import Structure
 from isowarp.io import rt
+from isowarp.io.records import write_record
 from isowarp.measurement import Measurement
+from isowarp.progress import between
 from isowarp.segmentation.engine import solve
 from isowarp.segmentation.labelling import carried
 from isowarp.segmentation.panel import Panel
@@ -41,7 +42,7 @@ def segment_volume(attempt: Attempt) -> None:
     version, settings, folder = request.version, request.method, attempt.scratch / "result"
     if not selectors.usable_in(request.patient.department_id).filter(id=version.library_id).exists():
         raise InputError("The atlas library is no longer shared with this department.")
-    loaded = load_version(version, lambda fraction, message: attempt.report(0.1 * fraction, message))
+    loaded = load_version(version, between(attempt.report, 0, 0.1))
     numbers = {member.name: row.number for member, row in loaded.rows.items()}
     if len(numbers) > 1:
         invite_another_worker(attempt)
@@ -53,7 +54,7 @@ def segment_volume(attempt: Attempt) -> None:
         loaded.store(request.patient_id),
         learning_stores=loaded.own_stores,
         validation=selectors.read_findings(validation) if validation else None,
-        progress=lambda fraction, message: attempt.report(0.1 + 0.7 * fraction, message),
+        progress=between(attempt.report, 0.1, 0.8),
         inspect=lambda panel: _write_opinions(panel, numbers, folder / "viewer"),
     )
     attempt.report(0.8, "Saving the result")
@@ -67,7 +68,7 @@ def segment_volume(attempt: Attempt) -> None:
         "comparisons": compared,
         "notes": notes,
     }
-    (folder / "result.json").write_text(json.dumps(details, indent=2) + "\n")
+    write_record(folder / "result.json", details)
     publish_result(
         attempt=attempt,
         folder=folder,

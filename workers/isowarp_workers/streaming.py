@@ -13,7 +13,7 @@ from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Voxels
 from isowarp.geometry.cine import FEWEST_FRAMES, Cine
 from isowarp.motion.tracker import Pose, Tracker, Update
-from isowarp.settings.motion import MotionTraining, tracking_from
+from isowarp.settings.motion import MotionTraining, Tracking
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.learning.services import check_usable
 from isowarp_platform.motion.models import Frame, Stream
@@ -77,7 +77,7 @@ def _wait(silent_s: float) -> None:
 
 def _start(attempt: Attempt, stream: Stream, grid: Grid, frames: Iterator[Frame]) -> Tracker | None:
     """Gather the start-up, of which an earlier attempt may have left some or all, and learn the patient from it."""
-    settings, model = tracking_from(stream.settings), usable_model(stream)
+    settings, model = Tracking.from_record(stream.settings), usable_model(stream)
     startup = {frame.time_s: frame for frame in stream.frames.filter(in_startup=True).order_by("id")}
     drawn = np.frombuffer(stream.labels, np.uint8).astype(np.float32)
     labels = Image(drawn.reshape(grid.shape), grid) if drawn.size else None

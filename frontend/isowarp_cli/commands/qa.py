@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from isowarp.errors import InputError
+from isowarp.progress import between
 from isowarp.settings.tolerances import PROFILES
 from isowarp_cli.image_options import (
     FORMATS,
@@ -87,7 +88,7 @@ def command(
             dose=isowarp.read_dose(dose) if dose else None,
             dose_on=dose_on,
             different_patients=different_patients,
-            progress=lambda fraction, message: show(0.1 + 0.75 * fraction, message),
+            progress=between(show, 0.1, 0.85),
         )
         show(0.85, "Saving")
         named = [*([region] if region else ()), *(structure or ()), *(name.partition("=")[0] for name in check or ())]

@@ -5,12 +5,13 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from isowarp.errors import InputError
 from isowarp.home import data_folder
+from isowarp.progress import between
 from isowarp.settings.segmentation import FUSION_LABELS, AtlasRegistration, Fusion, Measure, MultiAtlas, Region
 from isowarp_cli.image_options import (
     FORMATS,
@@ -59,18 +60,16 @@ def command(
     settings = MultiAtlas(fusion, registration, measure, region, margin_mm, most_atlases, drop_failed)
     renamed = _pairs(rename or [])
     with progress_bar() as show:
-
-        def between(start: float, end: float) -> Any:
-            return lambda fraction, message: show(start + (end - start) * fraction, message)
-
         show(0, "Reading the image")
         target = read_image(image, volume, allow_gaps=allow_gaps)
         kept = cache or _default_cache()
-        library = read_atlases(atlases, rename=renamed, only=only or (), cache=kept, progress=between(0, 0.1))
+        library = read_atlases(atlases, rename=renamed, only=only or (), cache=kept, progress=between(show, 0, 0.1))
         out.mkdir(parents=True, exist_ok=True)
-        validation = validate_atlases(library, settings=settings, progress=between(0.1, 0.9)) if validate else None
+        validation = (
+            validate_atlases(library, settings=settings, progress=between(show, 0.1, 0.9)) if validate else None
+        )
         start = 0.9 if validate else 0.1
-        result = segment(target, library, settings=settings, validation=validation, progress=between(start, 0.98))
+        result = segment(target, library, settings=settings, validation=validation, progress=between(show, start, 0.98))
         show(0.98, "Saving")
         (out / "validation.json").unlink(missing_ok=True)
         result.save(out)

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET
 
 from isowarp.io.traces import trace_from
-from isowarp.settings.motion import tracking_from
+from isowarp.settings.motion import Tracking
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.motion import player, services
 from isowarp_platform.motion.models import Breathing
@@ -31,7 +31,7 @@ def new_tracking(request: Request, patient_id: UUID) -> HttpResponse:
     if form.is_valid() and settings.is_valid():
         with showing_refusal(request, form):
             asked = services.request_tracking(
-                user=request.user, settings=tracking_from(settings.record()), **form.arguments()
+                user=request.user, settings=Tracking.from_record(settings.record()), **form.arguments()
             )
             return redirect("tracking", asked.id)
     context = {"patient": patient, "form": form, "settings": settings, "heading": "Track a cine", "noun": "frame"}
@@ -56,7 +56,7 @@ def new_trace(request: Request, patient_id: UUID) -> HttpResponse:
         with showing_refusal(request, form):
             trace = trace_from(form.cleaned_data["file"])
             asked = services.request_trace_forecast(
-                user=request.user, patient=patient, trace=trace, settings=tracking_from(settings.record())
+                user=request.user, patient=patient, trace=trace, settings=Tracking.from_record(settings.record())
             )
             return redirect("tracking", asked.id)
     return render(request, "isowarp/motion/new_trace.html", {"patient": patient, "form": form, "settings": settings})

@@ -96,7 +96,7 @@ def request_tracking(request: Request, body: NewTracking) -> Tracking:
         user=request.auth,
         reference=get_volume(request.auth, body.reference_id),
         structures=get_structures(request.auth, body.structure_ids),
-        settings=motion.tracking_from(body.settings),
+        settings=motion.Tracking.from_record(body.settings),
         model=get_model(request.auth, body.model_id) if body.model_id else None,
         frame_ms=body.frame_ms,
     )
@@ -161,7 +161,7 @@ def open_stream(request: Request, body: NewStream) -> Stream:
         patient=get_patient(request.auth, body.patient_id),
         grid=Grid(body.shape, body.spacing_mm, body.origin_mm, body.direction),
         labels=body.labels,
-        settings=motion.tracking_from(body.settings),
+        settings=motion.Tracking.from_record(body.settings),
         model=get_model(request.auth, body.model_id) if body.model_id else None,
     )
 

@@ -1,6 +1,5 @@
 """Running the commissioning trials through the installed system: DICOM in, registration, REG out, and back in."""
 
-import json
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -17,10 +16,11 @@ from isowarp.errors import InputError
 from isowarp.geometry import Provenance
 from isowarp.io import itk, read_image, rt
 from isowarp.io.dicom import new_uid, write_series
+from isowarp.io.records import emptied, write_record
 from isowarp.kernels.device import device_name
+from isowarp.progress import Progress
 from isowarp.qa.quality import judge
 from isowarp.qa.trials import TRIALS, Outcome, Trial, score
-from isowarp.registration.report import Progress
 from isowarp.settings.tolerances import Tolerances
 
 COARSE_SHAPE = (48, 64, 64)
@@ -54,9 +54,8 @@ class Commissioning:
 
     def save(self, folder: str | Path) -> None:
         """Write `commissioning.pdf` and `commissioning.json`."""
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "commissioning.json").write_text(json.dumps(self.record(), indent=2) + "\n")
+        folder = emptied(folder, "commissioning.pdf")
+        write_record(folder / "commissioning.json", self.record())
         write_report(self.outcomes, self.system, folder / "commissioning.pdf")
 
 

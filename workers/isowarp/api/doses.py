@@ -1,7 +1,6 @@
 """Accumulating doses on an image, and saving the result."""
 
 import csv
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from isowarp.geometry.rasterising import to_mask, volume_cc
 from isowarp.geometry.structures import Structure
 from isowarp.io import itk, rt
 from isowarp.io.reading import is_research_file
+from isowarp.io.records import as_text, emptied, write_record
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
 
 
@@ -58,10 +58,8 @@ class Accumulation:
 
         Returns what the user should be told.
         """
-        folder = Path(folder)
+        folder = emptied(folder, "result.json", "dose.dcm", "histograms.csv")
         notes = save_dose(self.dose, folder / "dose.nii.gz", folder / "known.nii.gz")
-        for name in ("dose.dcm", "histograms.csv"):
-            (folder / name).unlink(missing_ok=True)
         if self.fixed.provenance and self.dose.parts:
             notes += rt.write_dose(self.dose, self.fixed, folder / "dose.dcm", review=review, description="Accumulated")
         else:
@@ -71,8 +69,7 @@ class Accumulation:
             )
         if self.histograms:
             write_curves(self.histograms, folder / "histograms.csv")
-        record = {"review": review.state, **self.record(), "notes": notes}
-        (folder / "result.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+        write_record(folder / "result.json", {"review": review.state, **self.record(), "notes": notes})
         return notes
 
 
@@ -132,8 +129,7 @@ def write_curves(histograms: Iterable[Histogram], path: Path) -> None:
         table = csv.writer(file)
         table.writerow(("structure", "dose_gy", "volume_cc", "volume_percent"))
         for curve in histograms:
-            # A spreadsheet would run a name such as "=PTV-1" as a formula.
-            name = f"'{curve.name}" if curve.name.startswith(("=", "+", "-", "@")) else curve.name
+            name = as_text(curve.name)
             for dose_gy, at_least_cc in zip(curve.dose_gy, curve.at_least_cc, strict=True):
                 table.writerow(
                     (name, f"{dose_gy:.4f}", f"{at_least_cc:.6g}", f"{100 * at_least_cc / curve.volume_cc:.3f}")

@@ -1,7 +1,6 @@
 """Motion as the public sees it: tracking a cine, forecasting a trace and modelling a 4DCT, each able to save itself."""
 
 import csv
-import json
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -17,6 +16,7 @@ from isowarp.errors import InputError
 from isowarp.geometry.cine import Cine, Phases, Trace
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.io import dicom, itk, rt
+from isowarp.io.records import as_text, write_record
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
 from isowarp.kernels.device import device_name
 from isowarp.measurement import Measurement
@@ -26,12 +26,8 @@ from isowarp.motion.regions import Drawn
 from isowarp.motion.replay import Forecasts
 from isowarp.motion.traces import FollowedTrace, follow_trace
 from isowarp.motion.tracker import Model
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress, between, silent
 from isowarp.settings.motion import Tracking
-
-
-def _silent(fraction: float, message: str) -> None:
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +67,7 @@ class Track(FollowedCine):
             labels = self.labels.astype(np.min_scalar_type(self.labels.max()))
             itk.write_frames(labels, self.cine.grid, step_s, folder / "labels.nii.gz")
         _write_table(folder / "trajectories.csv", self.forecasts, self.reading_names, self.statuses)
-        _write_record(folder, self.record(), self.measurements)
+        _write_result(folder, self.record(), self.measurements)
 
 
 def track(
@@ -93,7 +89,7 @@ def track(
         model: a trained model, in place of the default encoder.
     """
     reference = drawn_frame(structures, cine, reference_frame)
-    followed = follow_cine(cine, structures, reference, given, settings or Tracking(), model, progress or _silent)
+    followed = follow_cine(cine, structures, reference, given, settings or Tracking(), model, progress or silent)
     return Track(**vars(followed))
 
 
@@ -128,14 +124,14 @@ class TraceForecast(FollowedTrace):
         """Write `trajectories.csv` and `result.json`."""
         folder = _emptied(folder)
         _write_table(folder / "trajectories.csv", self.forecasts, self.trace.names, self.statuses)
-        _write_record(folder, self.record(), self.measurements)
+        _write_result(folder, self.record(), self.measurements)
 
 
 def forecast_trace(
     trace: Trace, *, settings: Tracking | None = None, progress: Progress | None = None
 ) -> TraceForecast:
     """Forecast each of a marker's positions from those that are at least a horizon older."""
-    return TraceForecast(**vars(follow_trace(trace, settings or Tracking(), progress or _silent)))
+    return TraceForecast(**vars(follow_trace(trace, settings or Tracking(), progress or silent)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +163,7 @@ class BreathingModel(Breath):
             save_structures(self.outlines, image, folder)
         if image.provenance and image.modality in ("CT", "CBCT", "MR"):
             self.save_mid_position(folder / "mid-position")
-        _write_record(folder, self.record(), self.measurements)
+        _write_result(folder, self.record(), self.measurements)
 
     def save_mid_position(self, folder: Path) -> None:
         """A DICOM series in the phases' study and frame of reference, and `structures.dcm` on its slices."""
@@ -189,15 +185,15 @@ def model_breathing(
 
     The structures were drawn on the reference phase. It must be given, unless they are a set that names it.
     """
-    report, drawn = progress or _silent, list(structures)
+    drawn = list(structures)
     if drawn:
         whole = structures if isinstance(structures, StructureSet) else StructureSet(tuple(drawn), "")
         reference_percent = drawn_phase(whole, phases, reference_percent)
     reference = 0 if reference_percent is None else phases.index_of(reference_percent)
     for structure in drawn:
         structure.check_frame(phases.images[reference].grid)
-    breath = Breath.register(phases, reference, lambda fraction, message: report(0.7 * fraction, message))
-    return BreathingModel(**vars(breath.carrying(drawn, lambda f, message: report(0.7 + 0.3 * f, message))))
+    breath = Breath.register(phases, reference, between(progress, 0, 0.7))
+    return BreathingModel(**vars(breath.carrying(drawn, between(progress, 0.7, 1))))
 
 
 def drawn_phase(structures: StructureSet, phases: Phases, stated: float | None) -> float:
@@ -233,12 +229,12 @@ def _write_table(path: Path, forecasts: Forecasts, names: Sequence[str], statuse
     table = np.stack(list(kinds.values()), -1).reshape(len(statuses), -1)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["time (s)", "status", *(f"{name}{kind} (mm)" for name in names for kind in kinds)])
+        writer.writerow(["time (s)", "status", *(as_text(f"{name}{kind} (mm)") for name in names for kind in kinds)])
         for time_s, status, row in zip(forecasts.times_s, statuses, table, strict=True):
             writer.writerow([f"{time_s:.4f}", status, *("" if np.isnan(value) else f"{value:.3f}" for value in row)])
 
 
-def _write_record(folder: Path, record: dict[str, Any], measurements: Sequence[Measurement]) -> None:
+def _write_result(folder: Path, record: dict[str, Any], measurements: Sequence[Measurement]) -> None:
     common = {"review": "unreviewed", "device": device_name(), "version": __version__}
     whole = record | common | {"measurements": [asdict(item) for item in measurements]}
-    (folder / "result.json").write_text(json.dumps(whole, indent=2) + "\n")
+    write_record(folder / "result.json", whole)

@@ -20,7 +20,7 @@ from isowarp.motion.learned import Learned, check_slices
 from isowarp.motion.network import SIZES, Network, Size, skeleton
 from isowarp.motion.tracker import Model
 from isowarp.motion.variational import Lessons, first_state
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress, between, silent
 from isowarp.settings.motion import MotionTraining
 
 _VALIDATION_FRAMES = 60
@@ -58,7 +58,7 @@ def train_motion(
 
     The same call with the same folder goes on from its checkpoint, after an interruption or when `minutes` ran out.
     """
-    folder, settings, report = Path(folder), settings or MotionTraining(), progress or (lambda *_: None)
+    folder, settings, report = Path(folder), settings or MotionTraining(), progress or silent
     trained_on, scored_on = ([array_sha256(c.frames, c.times_s) for c in group] for group in (cines, validation))
     if not cines:
         raise InputError("Training needs at least one cine.")
@@ -74,7 +74,7 @@ def train_motion(
             seed=settings.seed,
             checkpoints=CheckpointFile(folder, [settings.record(), trained_on]),
             minutes=minutes,
-            progress=lambda fraction, message: report(0.9 * fraction, message),
+            progress=between(report, 0, 0.9),
             on_curves=on_curves,
         )
     scores, network = [], run.state.network

@@ -17,13 +17,13 @@ from isowarp.dose.band import Band
 from isowarp.dose.histogram import Histogram
 from isowarp.errors import InputError
 from isowarp.io import itk
+from isowarp.io.records import emptied, write_record
 from isowarp.qa import quality
 from isowarp.settings.tolerances import PROFILES, Tolerances
 
 P = ParamSpec("P")
 
 LARGEST_PROFILE_BYTES = 65_536
-_SOMETIMES_WRITTEN = ("dose-uncertainty.nii.gz", "histograms.csv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,7 @@ class Quality(quality.Quality):
 
         With a dose, `dose-uncertainty.nii.gz` is written too, and with `bands`, `histograms.csv`.
         """
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        # An earlier run's verdict goes first, so that it cannot stand beside these maps.
-        for name in ("qa.json", *_SOMETIMES_WRITTEN):
-            (folder / name).unlink(missing_ok=True)
+        folder = emptied(folder, "qa.json", "dose-uncertainty.nii.gz", "histograms.csv")
         arrays: dict[str, NDArray[Any]] = {
             "error": self.error.voxels,
             "error-bound": self.bound.voxels,
@@ -50,8 +46,7 @@ class Quality(quality.Quality):
         if bands:
             write_curves([curve for band in bands for curve in _named_curves(band)], folder / "histograms.csv")
         figures = [asdict(item) for band in bands for item in band.measurements()]
-        record = self.record() | {"review": "unreviewed", "dose_bands": figures}
-        (folder / "qa.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        write_record(folder / "qa.json", self.record() | {"review": "unreviewed", "dose_bands": figures})
 
 
 def read_tolerances(profile: str | Path, error_mm: float | None = None) -> Tolerances:

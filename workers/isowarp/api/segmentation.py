@@ -1,6 +1,5 @@
 """Multi-atlas segmentation as the public sees it: libraries from folders, and a result that can save itself."""
 
-import json
 import shutil
 import tempfile
 import weakref
@@ -17,7 +16,8 @@ from isowarp.geometry import Image
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.geometry.tracing import trace
 from isowarp.io import itk
-from isowarp.registration.report import Progress
+from isowarp.io.records import emptied, write_record
+from isowarp.progress import Progress, silent
 from isowarp.segmentation import validation as leave_one_out
 from isowarp.segmentation.engine import solve
 from isowarp.segmentation.library import Contoured, Library, Member
@@ -54,19 +54,15 @@ class Segmentation(Outcome):
 
         Structures that overlap also get a mask each, and a DICOM image gets an RTSTRUCT and a SEG as well.
         """
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        # An earlier run's files go first, so that none can be taken for part of this result.
-        masks = list(folder.glob("structures/*.nii.gz")) if (folder / "uncertainty.nii.gz").exists() else []
-        for path in (folder / "result.json", folder / "structures.dcm", folder / "segmentation.dcm", *masks):
-            path.unlink(missing_ok=True)
+        masks = ["structures/*.nii.gz"] if Path(folder, "uncertainty.nii.gz").exists() else []
+        folder = emptied(folder, "result.json", "structures.dcm", "segmentation.dcm", *masks)
         self.save_maps(folder)
         drawn = sum(np.count_nonzero(finding.region.mask) for finding in self.structures if finding.region)
         if drawn and (self.image.provenance or drawn > np.count_nonzero(self.labels.voxels)):
             from isowarp.api.structures import save_structures  # the DICOM libraries take a while to import
 
             save_structures(self.contours(), self.image, folder, seg=bool(self.image.provenance))
-        (folder / "result.json").write_text(json.dumps(self.record() | {"review": "unreviewed"}, indent=2) + "\n")
+        write_record(folder / "result.json", self.record() | {"review": "unreviewed"})
 
     def save_maps(self, folder: Path) -> None:
         itk.write_image(self.labels, folder / "labels.nii.gz", labels=True)
@@ -191,4 +187,4 @@ def validate_atlases(
     if not all(one.registers_like(settings) and one.margin_mm == settings.margin_mm for one in tried):
         raise InputError("The variants of one validation may differ only in their fusion, measure and region.")
     stores = dict.fromkeys(ready.library.members, ready.store)
-    return leave_one_out.validate(ready.library, tried, stores, progress or (lambda *_: None))
+    return leave_one_out.validate(ready.library, tried, stores, progress or silent)

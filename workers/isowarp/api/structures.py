@@ -1,6 +1,6 @@
 """Carrying the moving image's structures onto the fixed image."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from isowarp.geometry.tracing import trace
 from isowarp.io import itk, rt
 from isowarp.io.reading import is_research_file
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
+from isowarp.progress import Progress
 from isowarp.registration.transforms import field_on, invert, map_points, resample
 
 _MOST_LABELS = 1_000
@@ -52,7 +53,7 @@ def propagate(
     fixed_to_moving: Transform,
     *,
     different_patients: bool = False,
-    progress: Callable[[float, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> StructureSet:
     """The moving image's structures as contours on the fixed image's slices, with names, numbers and types kept.
 

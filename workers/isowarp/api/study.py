@@ -8,10 +8,11 @@ from pathlib import Path
 
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Provenance
+from isowarp.io.records import emptied
+from isowarp.progress import Progress
 from isowarp.qa.study.cases import STUDIED
 from isowarp.qa.study.running import Findings, run_study
 from isowarp.qa.study.subjects import Subject
-from isowarp.registration.report import Progress
 from isowarp.settings.calibration import Calibration
 from isowarp.settings.study import CASES_FILE, MOST_PATIENTS, REPORT_FILE, StudySettings, calibration_from
 
@@ -24,8 +25,7 @@ class Study(Findings):
 
     def save(self, folder: str | Path) -> None:
         """Write `study.json` and `cases.csv`. Patients appear only by their number in the study."""
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = emptied(folder, REPORT_FILE)
         with (folder / CASES_FILE).open("w", newline="") as file:
             table = csv.writer(file)
             table.writerow(["experiment", "patient", "condition", "motion", "method", "true_error_mm", *STUDIED])

@@ -16,8 +16,8 @@ from isowarp.geometry.tracing import trace
 from isowarp.measurement import Measurement
 from isowarp.motion.experience import Values
 from isowarp.motion.nodes import folds, inverse, node_grid, spacing_of, to_dense, to_nodes
+from isowarp.progress import Progress
 from isowarp.registration.engine import solve
-from isowarp.registration.report import Progress
 from isowarp.registration.transforms import compose, map_points, resample
 from isowarp.settings.motion import MOST_PHASES
 

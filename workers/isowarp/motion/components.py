@@ -15,8 +15,8 @@ from isowarp.motion.encoder import Brightness, Encoded, principal_axes
 from isowarp.motion.experience import Values
 from isowarp.motion.matching import Match, Template, describe_at_rest, match
 from isowarp.motion.nodes import node_grid, spacing_of, to_nodes
+from isowarp.progress import Progress
 from isowarp.registration.engine import solve
-from isowarp.registration.report import Progress
 
 KEY_FRAMES = 24
 SHIFT_MM = 2.0

@@ -20,7 +20,7 @@ from isowarp.motion.nodes import folds, inverse, spacing_of, to_dense, warped
 from isowarp.motion.regions import Drawn
 from isowarp.motion.replay import Forecasts, Schedule
 from isowarp.motion.tracker import Model, Observation, Status, Tracker, check_reference
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress, between
 from isowarp.settings.motion import Tracking
 
 SIGNAL = slice(0, 1)
@@ -119,7 +119,7 @@ def follow_cine(
         drawn_on=None if anchor == reference_frame else cine.image(reference_frame),
         settings=plan.settings,
         model=model,
-        progress=lambda fraction, message: progress(0.4 * fraction, message),
+        progress=between(progress, 0, 0.4),
     )
     with cores_for_jax():
         seen, out, pictures = _replay(cine, used, plan, tracker, progress)

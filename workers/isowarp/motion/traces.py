@@ -10,7 +10,7 @@ from isowarp.kernels.device import cores_for_jax
 from isowarp.measurement import Measurement
 from isowarp.motion.forecaster import Forecaster
 from isowarp.motion.replay import Forecasts, Schedule
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress
 from isowarp.settings.motion import Tracking
 
 

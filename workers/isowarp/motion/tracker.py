@@ -21,7 +21,7 @@ from isowarp.motion.experience import Values
 from isowarp.motion.forecaster import Forecaster, Prediction, rehearse
 from isowarp.motion.nodes import to_dense
 from isowarp.motion.regions import Carrier, Drawn, carried_back, regions_on
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress, between, silent
 from isowarp.settings.motion import Tracking
 
 Status = Literal["tracked", "surprising", "shifted", "unexplained", "missing"]
@@ -104,7 +104,7 @@ class Tracker:
         model: Model | None = None,
         progress: Progress | None = None,
     ) -> None:
-        began, report = time.perf_counter(), progress or (lambda *_: None)
+        began, report = time.perf_counter(), progress or silent
         self.settings, self.grid = settings or Tracking(), startup.grid
         check_reference(reference_frame, len(startup))
         used = np.ones(len(startup), bool) if given is None else np.asarray(given, bool)
@@ -118,7 +118,7 @@ class Tracker:
             self.encoder: Encoder = (
                 model.encoder_for(images[place])
                 if model
-                else Components(images, place, self.settings.components, lambda f, m: report(0.7 * f, m))
+                else Components(images, place, self.settings.components, between(report, 0, 0.7))
             )
             report(0.7, "Learning the rhythm")
             self.nodes = self.encoder.nodes

@@ -12,6 +12,7 @@ from isowarp.kernels.device import compiled, cores_for_jax, on_compilation
 from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
 from isowarp.kernels.sampling import sample, transformed, voxel_indices
+from isowarp.progress import Progress, between
 from isowarp.qa.consensus import Consensus, pool_opinions
 from isowarp.qa.orientation import CLEAR_STRENGTH, UNBEATABLE_STRENGTH, Placement, place
 from isowarp.registration.alignment import Start
@@ -23,7 +24,7 @@ from isowarp.registration.methods.deformable import NOISE, deform
 from isowarp.registration.problem import Problem
 from isowarp.registration.pyramid import Pair
 from isowarp.registration.regulariser import Stiffness
-from isowarp.registration.report import Progress, Report
+from isowarp.registration.report import Report
 from isowarp.registration.similarity import DataTerm, build_level
 from isowarp.settings import Deformable
 
@@ -88,7 +89,7 @@ def consult(
         if CLEAR_STRENGTH <= placed.start.strength < UNBEATABLE_STRENGTH and consensus.typical_doubt_mm > SCATTERED_MM:
             report.advance(0.9, "Trying other orientations")
             if not placed.turned and (again := place(fixed, moving, hint, enough=UNBEATABLE_STRENGTH)).turned:
-                placed, consensus = again, _consensus(again, Report(lambda _, text: report.advance(0.95, text)))
+                placed, consensus = again, _consensus(again, Report(between(report.advance, 0.95, 0.95)))
     matrix = placed.turned_to_moving @ placed.start.alignment.fixed_to_moving
     return Opinions(fixed.grid, moving.grid, consensus, matrix, placed.start, placed.turned)
 

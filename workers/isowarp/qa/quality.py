@@ -16,6 +16,7 @@ from isowarp.geometry.dose import Dose
 from isowarp.geometry.structures import Structure
 from isowarp.kernels.device import cores_for_jax
 from isowarp.measurement import Measurement
+from isowarp.progress import Progress, between
 from isowarp.qa import verdict as rules
 from isowarp.qa.assessment import Assessment, assess, body_mask
 from isowarp.qa.estimate import Bound, Estimate, estimate
@@ -25,7 +26,7 @@ from isowarp.qa.verdict import Finding, Verdict
 from isowarp.registration import anatomy
 from isowarp.registration.alignment import NO_OVERLAP
 from isowarp.registration.inputs import check_pair, mask_on
-from isowarp.registration.report import Progress, Report
+from isowarp.registration.report import Report
 from isowarp.registration.transforms import field_on
 from isowarp.settings.calibration import Calibration
 from isowarp.settings.tolerances import Tolerances
@@ -136,7 +137,7 @@ def judge(
         finding_body = pool.submit(body_mask, fixed)
         try:
             opinions = opinions or consult(
-                fixed, moving, tested, different_patients=True, progress=lambda f, text: report.advance(0.8 * f, text)
+                fixed, moving, tested, different_patients=True, progress=between(report.advance, 0, 0.8)
             )
         except InputError as refusal:
             findings.append(

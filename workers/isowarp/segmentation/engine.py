@@ -8,8 +8,9 @@ import numpy as np
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Mask, Voxels
 from isowarp.kernels.device import device_name
+from isowarp.progress import Progress, between
 from isowarp.registration import anatomy
-from isowarp.registration.report import Progress, Report
+from isowarp.registration.report import Report
 from isowarp.segmentation.atlas import Target, prepare_target
 from isowarp.segmentation.boxes import reaches_edge
 from isowarp.segmentation.distances import mean_and_spread, signed_distance_mm
@@ -53,9 +54,6 @@ def solve(
     if validation and not validation.settings.registers_like(settings):
         validation = None
 
-    def between(start: float, end: float) -> Progress:
-        return lambda fraction, message: report.advance(start + (end - start) * fraction, message)
-
     with report.timing("total"):
         report.advance(0, "Preparing the image")
         target = prepare_target(image)
@@ -67,9 +65,14 @@ def solve(
         ):
             with report.timing("learning"):
                 stores = learning_stores or dict.fromkeys(members, store)
-                evidence, start = learn(replace(library, members=members), settings, stores, between(0.02, 0.6)), 0.6
+                evidence = learn(
+                    replace(library, members=members), settings, stores, between(report.advance, 0.02, 0.6)
+                )
+                start = 0.6
         with report.timing("registration"):
-            registered = register_atlases(target, members, library.shapes, settings, store, between(start, 0.8))
+            registered = register_atlases(
+                target, members, library.shapes, settings, store, between(report.advance, start, 0.8)
+            )
         if not registered.matches:
             raise InputError("No atlas could be registered to the image; check that they show the same anatomy.")
         report.advance(0.8, "Fusing the atlases")

@@ -13,7 +13,7 @@ import jax
 from isowarp import __version__
 from isowarp.geometry import Shape
 from isowarp.kernels.device import cores_for_jax
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress
 from isowarp.segmentation import pairs
 from isowarp.segmentation.atlas import Target
 from isowarp.segmentation.library import Member

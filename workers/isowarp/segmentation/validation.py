@@ -9,8 +9,8 @@ import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image
+from isowarp.progress import Progress, silent
 from isowarp.qa.overlap import dice, overlap
-from isowarp.registration.report import Progress
 from isowarp.segmentation.atlas import Target, prepare_target
 from isowarp.segmentation.boxes import moved_to, union
 from isowarp.segmentation.fusion import Fused, Fuser
@@ -68,7 +68,7 @@ def validate(
     validation = Validation(settings, trials)
     for index, member in enumerate(library.members if learning else ()):
         progress(share + (1 - share) * index / count, f"Trying the learned weights on atlas {index + 1} of {count}")
-        with _fold(library, member, learning, stores[member], lambda *_: None) as fold:
+        with _fold(library, member, learning, stores[member], silent) as fold:
             own = [trial for trial in trials if trial.target == member.name]
             for variant in learning:
                 relations = {s: validation.relation(s, variant.comparison, fold.own) for s in fold.fuser.panel.boxes}

@@ -43,12 +43,8 @@ class MotionTraining(Method):
 
 def tracking_from(values: Mapping[str, object]) -> Tracking:
     """From a request's values or a stored record."""
-    return Tracking.from_values(_without_name(values))
+    return Tracking.from_record(values)
 
 
 def training_from(values: Mapping[str, object]) -> MotionTraining:
-    return MotionTraining.from_values(_without_name(values))
-
-
-def _without_name(values: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in values.items() if key != "name"}
+    return MotionTraining.from_record(values)

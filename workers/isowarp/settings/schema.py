@@ -86,6 +86,11 @@ class Method(Settings):
         return (cls.__doc__ or "").splitlines()[0]
 
     @classmethod
+    def from_record(cls, record: Mapping[str, object]) -> Self:
+        """From a request's values or the stored form. Absent settings take their defaults."""
+        return cls.from_values({key: value for key, value in record.items() if key != "name"})
+
+    @classmethod
     def _subject(cls) -> str:
         return f"The {cls.name} method"
 

@@ -1,7 +1,6 @@
 """The settings of a multi-atlas segmentation. They drive the form, the API, the command and the stored record."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -89,8 +88,3 @@ class MultiAtlas(Method):
 
     def with_each_fusion(self) -> list["MultiAtlas"]:
         return [replace(self, fusion=fusion) for fusion in FUSION_LABELS]
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, object]) -> "MultiAtlas":
-        """Settings from their stored form. Absent ones take their defaults."""
-        return cls.from_values({key: value for key, value in record.items() if key != "name"})

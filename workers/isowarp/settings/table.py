@@ -28,8 +28,7 @@ METHODS: dict[str, type[Method]] = {
 
 def method_from_record(record: Mapping[str, object]) -> Method:
     """Settings from their stored form: `{"name": ..., setting: value, ...}`. Absent settings take their defaults."""
-    values = dict(record)
-    name = str(values.pop("name", Deformable.name))
+    name = str(record.get("name", Deformable.name))
     if name not in METHODS:
         raise InputError(f"There is no method called {name}; choose from {', '.join(METHODS)}.")
-    return METHODS[name].from_values(values)
+    return METHODS[name].from_record(record)

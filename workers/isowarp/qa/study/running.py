@@ -12,13 +12,14 @@ import numpy as np
 from isowarp import __version__
 from isowarp.errors import InputError
 from isowarp.kernels.device import cores_for_jax, device_name
+from isowarp.progress import Progress
 from isowarp.qa.study import statistics
 from isowarp.qa.study.cases import STUDIED, Case, Condition
 from isowarp.qa.study.deformations import deformation_cases
 from isowarp.qa.study.registrations import Registered, filling_cases
 from isowarp.qa.study.subjects import Subject
 from isowarp.qa.study.voxelwise import MappedCase, gamma_table, mapped
-from isowarp.registration.report import Progress, Report
+from isowarp.registration.report import Report
 from isowarp.settings.study import REPORT_FORMAT, Analysis, StudyReport, StudySettings, check_patient_count
 
 MAPPED_SHARE, MOST_MAPPED = 0.1, 200
