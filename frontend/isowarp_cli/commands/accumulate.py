@@ -111,6 +111,7 @@ def _ratios(given: list[str]) -> dict[str, float]:
 
 
 def _transform(path: str, fixed: "Image", moving: str, dose: "Dose") -> "Transform | None":
+    from isowarp.geometry import frames_differ
     from isowarp.io import read_image
     from isowarp.io.transforms import is_reg, read_transform
 
@@ -120,7 +121,7 @@ def _transform(path: str, fixed: "Image", moving: str, dose: "Dose") -> "Transfo
     if moving == NONE and is_reg(path) and frame == fixed.grid.frame_of_reference:
         raise InputError("The dose shares the fixed image's frame of reference, so a REG needs its image as --moving.")
     image = dose.image if moving == NONE else read_image(moving)
-    if frame and image.grid.frame_of_reference not in ("", frame):
+    if frames_differ(frame, image.grid.frame_of_reference):
         raise InputError("The dose does not lie in the frame of reference of its --moving image.")
     return read_transform(path, fixed, image)
 

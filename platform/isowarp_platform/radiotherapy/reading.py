@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from isowarp.errors import InputError
 from isowarp.geometry.rasterising import volume_cc
+from isowarp.geometry.structures import hex_colour
 from isowarp.io import rt
 from isowarp_platform import storage, viewing
 from isowarp_platform.jobs.attempts import Attempt
@@ -61,7 +62,7 @@ def _structures(row: RtObject, folder: Path) -> list[Structure]:
             position=position,
             number=structure.number,
             name=printable(structure.name),
-            colour="#{:02x}{:02x}{:02x}".format(*structure.colour) if structure.colour else "",
+            colour=hex_colour(structure.colour) if structure.colour else "",
             interpreted_type=printable(structure.interpreted_type),
             volume_cc=volume_cc(structure),
             note=printable(structure.note),

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image
+from isowarp.geometry.labels import label_boxes
 from isowarp.geometry.rasterising import bounding_box, to_image
 from isowarp.geometry.structures import Structure
 from isowarp.io import read_image
@@ -18,12 +18,10 @@ from isowarp.io.reading import RESEARCH_SUFFIXES, is_research_file
 from isowarp.registration.inputs import parallel_to
 from isowarp.segmentation.atlas import start_in
 from isowarp.segmentation.boxes import box_at, union
-from isowarp.settings.segmentation import MOST_ATLASES, MOST_STRUCTURES, name_key
+from isowarp.settings.segmentation import MOST_ATLASES, name_key
 
 NAMES_FILE = "dataset.json"
 MOST_NAMES_BYTES = 2**20
-LARGEST_LABEL = 2**24
-"""Images hold single-precision numbers."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,7 @@ def list_cases(folder: Path) -> list[CaseFiles]:
         raise InputError(f"There is no folder of atlases at {folder}.")
     if not ((folder / "images").is_dir() and (folder / "labels").is_dir()):
         raise InputError("The atlas library is empty: it needs a folder images and a folder labels.")
-    images, labels = _by_name(folder / "images"), _by_name(folder / "labels")
-    # nnU-Net numbers an image's channels, and not its labels.
-    images = {name if name in labels else name.removesuffix("_0000"): path for name, path in images.items()}
+    images, labels = images_and_labels(folder)
     if not images:
         raise InputError("The atlas library is empty: its folder images holds no image.")
     if len(images) > MOST_ATLASES:
@@ -51,10 +47,17 @@ def list_cases(folder: Path) -> list[CaseFiles]:
     return [CaseFiles(name, images[name], labels[name]) for name in sorted(images)]
 
 
+def images_and_labels(folder: Path) -> tuple[dict[str, Path], dict[str, Path]]:
+    """The files of `images/` and of `labels/`, each under the name by which they pair up."""
+    images, labels = _by_name(folder / "images"), _by_name(folder / "labels")
+    # nnU-Net numbers an image's channels, and not its labels.
+    return {name if name in labels else name.removesuffix("_0000"): path for name, path in images.items()}, labels
+
+
 def _by_name(folder: Path) -> dict[str, Path]:
     """Whatever else lies there, such as a README or an image's separate data file, is passed over."""
     found: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.glob("*")):
         ending = next((end for end in (*RESEARCH_SUFFIXES, ".dcm", ".zip") if path.name.lower().endswith(end)), "")
         if not path.name.startswith((".", "__")) and (ending or path.is_dir()):
             name = path.name[: len(path.name) - len(ending)]
@@ -71,9 +74,11 @@ def label_names(folder: Path) -> dict[int, str]:
     if not path.is_file():
         return {}
     problem = InputError(f'{NAMES_FILE} must be JSON with "labels": {{"1": "Prostate", ...}}, one name to a label.')
+    if path.stat().st_size > MOST_NAMES_BYTES:
+        raise problem
     try:
-        labels = json.loads(path.read_bytes())["labels"] if path.stat().st_size <= MOST_NAMES_BYTES else None
-        pairs = [(value, key) if isinstance(value, int) else (int(key), value) for key, value in labels.items()]  # type: ignore[union-attr]
+        labels = json.loads(path.read_bytes())["labels"]
+        pairs = [(value, key) if isinstance(value, int) else (int(key), value) for key, value in labels.items()]
         names = {number: " ".join(name.split()) for number, name in pairs if number}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise problem from None
@@ -164,13 +169,7 @@ def _label_masks(labels: Image, grid: Grid) -> dict[int, Image]:
         raise InputError(
             f"The labels do not fit their image: its spacing or position differs, by up to {apart_mm:.3g} mm."
         )
-    present = np.unique(labels.voxels[labels.voxels != 0])
-    if (present != np.round(present)).any() or (present < 0).any() or (present >= LARGEST_LABEL).any():
-        raise InputError("The labels are not whole numbers above 0, with 0 for the background.")
-    if len(present) > MOST_STRUCTURES:
-        raise InputError(f"The labels hold more than {MOST_STRUCTURES:,} values; the file may be an image.")
-    boxes = ndimage.find_objects(np.searchsorted(present, labels.voxels, side="right"))
     return {
-        int(value): Image((labels.voxels[box] == value).astype(np.float32), grid.cropped(box))
-        for value, box in zip(present.tolist(), boxes, strict=True)
+        label: Image((labels.voxels[box] == label).astype(np.float32), grid.cropped(box))
+        for label, box in label_boxes(labels.voxels).items()
     }

@@ -9,18 +9,18 @@ import numpy as np
 from scipy import ndimage
 
 from isowarp.api.file_names import FileNames
-from isowarp.errors import InputError
-from isowarp.geometry import DisplacementField, Grid, Image, Points, Transform, Voxels
-from isowarp.geometry.rasterising import Box, grid_box, occupancy, own_grid, pitch_for, to_mask
+from isowarp.geometry import Box, DisplacementField, Grid, Image, Points, Transform, Voxels
+from isowarp.geometry.labels import label_boxes
+from isowarp.geometry.rasterising import grid_box, occupancy, own_grid, pitch_for, to_mask
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.geometry.tracing import trace
 from isowarp.io import itk, rt
 from isowarp.io.reading import is_research_file
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
 from isowarp.progress import Progress
+from isowarp.registration.scan import bounding_box
 from isowarp.registration.transforms import field_on, invert, map_points, resample
 
-_MOST_LABELS = 1_000
 _MOST_SAMPLES = 16_000_000
 _SEARCH_NODES = 200_000
 _POINT_TOLERANCE_MM = 0.1
@@ -34,14 +34,9 @@ def read_structures(path: str | Path, image: rt.Series | None = None) -> Structu
     if not is_research_file(Path(path)):
         return rt.read_structures(path, image)
     labels = itk.read_image(path)
-    numbers = labels.voxels.astype(np.int32)
-    present = np.unique(numbers[numbers > 0])
-    if not np.array_equal(numbers, labels.voxels) or numbers.min() < 0 or len(present) > _MOST_LABELS:
-        raise InputError(f"A label map holds up to {_MOST_LABELS:,} whole numbers above 0, and 0 for the background.")
-    boxes = ndimage.find_objects(np.searchsorted(present, numbers, side="right"))
     structures = (
-        replace(trace(f"Label {label}", numbers[box] == label, labels.grid.cropped(box)), number=label)
-        for label, box in zip(present.tolist(), boxes, strict=True)
+        replace(trace(f"Label {label}", labels.voxels[box] == label, labels.grid.cropped(box)), number=label)
+        for label, box in label_boxes(labels.voxels).items()
     )
     return StructureSet(tuple(structures), "Labels")
 
@@ -176,8 +171,8 @@ class _Carrier:
         inside = filled > 0.5
         if not inside.any():
             return filled, []
-        spans = [np.flatnonzero(inside.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
-        if _at_edge(np.transpose(spans) + np.array([side.start for side in box]), self.fixed.grid):
+        ends = np.transpose([(side.start, side.stop - 1) for side in bounding_box(inside)])
+        if _at_edge(ends + np.array([side.start for side in box]), self.fixed.grid):
             notes.append("It is cut by the edge of the fixed scan.")
         if isinstance(transform, DisplacementField):
             undefined = np.isnan(transform.displacement_mm[..., 0])

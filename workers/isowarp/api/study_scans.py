@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from isowarp.api.atlas_folders import images_and_labels
 from isowarp.api.structures import read_structures
 from isowarp.errors import InputError
 from isowarp.geometry import Image
@@ -16,7 +17,7 @@ def read_scans(
 ) -> Iterator[tuple[Image, Image | None]]:
     """One at a time. A folder with `images/`, and perhaps `labels/` under the same names, stands for its files."""
     if len(images) == 1 and (images[0] / "images").is_dir():
-        cohort, labels = _by_stem(images[0] / "images"), _by_stem(images[0] / "labels")
+        cohort, labels = images_and_labels(images[0])
         images = list(cohort.values())
         if labels and not structure_files:
             if lonely := [stem for stem in cohort if stem not in labels]:
@@ -34,17 +35,6 @@ def read_scans(
         except InputError as error:
             raise InputError(f"Scan {index + 1}: {error}") from None
         yield image, mask
-
-
-def _by_stem(folder: Path) -> dict[str, Path]:
-    """Images, DICOM files and folders, without the hidden files and notes that lie among them."""
-    found: dict[str, Path] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        if is_research_file(path) or path.is_dir() or path.suffix.lower() in (".dcm", ".zip"):
-            stem = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
-            if found.setdefault(stem, path) != path:
-                raise InputError(f"{found[stem].name} and {path.name} in {folder.name}/ share a name; keep one.")
-    return found
 
 
 def _mask(path: Path, image: Image, name: str | None) -> Image:

@@ -7,7 +7,7 @@ import numpy as np
 
 from isowarp.dose.contributions import Contribution, check_contributions, sessions
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, Image, Transform, Voxels
+from isowarp.geometry import Grid, Image, Transform, Voxels, frames_differ
 from isowarp.geometry.dose import Dose
 from isowarp.registration.transforms import resample
 
@@ -18,8 +18,7 @@ def warp_dose(dose: Dose, grid: Grid, fixed_to_moving: Transform | None = None) 
     A voxel is unknown if it lands outside the dose grid or beside an unknown voxel, or if the transform is undefined.
     """
     dose.check_absolute()
-    frames = {grid.frame_of_reference, dose.grid.frame_of_reference} - {""}
-    if fixed_to_moving is None and len(frames) > 1:
+    if fixed_to_moving is None and frames_differ(grid.frame_of_reference, dose.grid.frame_of_reference):
         raise InputError("The dose lies in another frame of reference, so it needs a registration.")
     warped = resample(replace(dose.image, scanned=None), grid, fixed_to_moving)
     known = np.ones(grid.shape, dtype=bool) if warped.scanned is None else warped.scanned

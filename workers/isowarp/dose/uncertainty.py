@@ -6,7 +6,7 @@ import numpy as np
 
 from isowarp.dose.accumulation import warp_dose
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, Image, Transform
+from isowarp.geometry import Grid, Image, Transform, frames_differ
 from isowarp.geometry.dose import Dose
 
 DoseOn = Literal["moving", "fixed"]
@@ -16,7 +16,7 @@ def dose_on_fixed(dose: Dose, owner: DoseOn | None, fixed: Grid, moving: Grid, f
     """The dose on the fixed grid. By default it is the moving image's, unless only the fixed one shares its frame."""
     frame = dose.grid.frame_of_reference
     owner = owner or ("fixed" if frame and frame == fixed.frame_of_reference != moving.frame_of_reference else "moving")
-    if len({frame, (fixed if owner == "fixed" else moving).frame_of_reference} - {""}) > 1:
+    if frames_differ(frame, (fixed if owner == "fixed" else moving).frame_of_reference):
         raise InputError(f"The dose lies in another frame of reference than the {owner} image.")
     warped = warp_dose(dose, fixed, fixed_to_moving if owner == "moving" else None)
     if not warped.known.any():

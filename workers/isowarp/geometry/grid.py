@@ -14,6 +14,8 @@ Triple = tuple[float, float, float]
 Shape = tuple[int, int, int]
 Points = NDArray[np.float64]
 Matrix = NDArray[np.float64]
+Box = tuple[slice, ...]
+"""A part of an array."""
 
 AXIAL = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
 
@@ -21,6 +23,11 @@ AXIAL = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
 def apply_matrix(matrix: NDArray[np.floating], points: ArrayLike) -> Points:
     """Map points of shape (..., 3) through a 4×4 affine matrix."""
     return np.asarray(np.asarray(points, dtype=np.float64) @ matrix[:3, :3].T + matrix[:3, 3], dtype=np.float64)
+
+
+def frames_differ(first: str, second: str) -> bool:
+    """Whether two frames of reference need a registration. A file that names none is taken to share the other's."""
+    return bool(first and second) and first != second
 
 
 def _triple(values: ArrayLike) -> Triple:
@@ -137,7 +144,7 @@ class Grid:
         """Whether both grids put the same voxels in the same places."""
         return self.shape == other.shape and np.allclose(self.corners, other.corners, rtol=0, atol=tolerance_mm)
 
-    def cropped(self, box: tuple[slice, ...]) -> "Grid":
+    def cropped(self, box: Box) -> "Grid":
         """The grid of `array[box]`, for slices with a step of one."""
         ranges = [range(size)[part] for size, part in zip(self.shape, box, strict=True)]
         origin = _triple(self.to_patient([part.start for part in ranges]))

@@ -36,6 +36,12 @@ def to_six(matrix: Matrix, pivot_mm: ArrayLike) -> Points:
     return np.concatenate([shift, Rotation.from_matrix(matrix[:3, :3]).as_euler("xyz", degrees=True)])
 
 
+def nearest_rigid(fixed_mm: Points, moving_mm: Points) -> Matrix:
+    """The rotation and shift that map the fixed points closest to the moving ones, by least squares."""
+    start, end = fixed_mm.mean(axis=0), moving_mm.mean(axis=0)
+    return about(start, Rotation.align_vectors(moving_mm - end, fixed_mm - start)[0].as_matrix(), end - start)
+
+
 def checked_rigid(values: ArrayLike) -> Matrix:
     """A user's 4×4 matrix, rid of the rounding in its rotation."""
     matrix = np.array(values, np.float64)

@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from isowarp.errors import InputError
-from isowarp.geometry.grid import Grid, Points
+from isowarp.geometry.grid import Box, Grid, Points
 from isowarp.geometry.image import Image, Mask, Voxels
 from isowarp.geometry.structures import Structure
-
-Box = tuple[slice, ...]
 
 LINES_PER_ROW = 4
 """Partial volumes are exact along a row, and sampled by this many scan lines across it."""

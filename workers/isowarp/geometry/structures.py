@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry.grid import Grid, Points, Triple
+from isowarp.geometry.grid import Grid, Points, Triple, frames_differ
 from isowarp.geometry.provenance import Provenance
 
 Colour = tuple[int, int, int]
+
+
+def hex_colour(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +57,7 @@ class Structure:
         return [contour for slab in self.slabs for contour in slab.contours]
 
     def check_frame(self, grid: Grid) -> None:
-        if self.frame_of_reference and grid.frame_of_reference not in ("", self.frame_of_reference):
+        if frames_differ(self.frame_of_reference, grid.frame_of_reference):
             raise InputError(
                 f"The structure “{self.name}” lies in another frame of reference, so it needs a registration first."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from isowarp.geometry import Grid, Voxels
+from isowarp.geometry import Box, Grid, Voxels
 from isowarp.kernels import device
 from isowarp.kernels.filtering import interpolation_matrix, namespace, separable
 from isowarp.kernels.transfers import padded_size, to_device
@@ -34,7 +34,7 @@ class Layer:
             object.__setattr__(self, "array", np.asarray(self.array))
 
     @classmethod
-    def placed(cls, volume: NDArray[Any], grid: Grid, box: tuple[slice, ...] = (slice(None),) * 3) -> "Layer":
+    def placed(cls, volume: NDArray[Any], grid: Grid, box: Box = (slice(None),) * 3) -> "Layer":
         """A part of a volume, as floats, wherever the computing is done."""
         array = to_device(volume, box) if device.is_accelerator() else volume[box].astype(np.float32, copy=False)
         return cls(array, grid.cropped(box))

@@ -29,7 +29,6 @@ from isowarp.motion.kalman import (
     run_smoother,
 )
 
-STATES_PER_LATENT = 3
 SURPRISING = 30.0
 """The `Filtered.surprise` beyond which the past is no guide: 1 is usual, and a deep breath reaches about 10."""
 

@@ -20,8 +20,8 @@ from isowarp.settings.motion import Tracking
 
 WINDOW_FRAMES = 128
 SAME_TIME_S = 1e-3
-LONGEST_PAUSE_S = 3600.0
 """Files round their times, so three frames at 6 Hz may fall just short of 500 ms."""
+LONGEST_PAUSE_S = 3600.0
 
 _FITTING_STEPS = 60
 _FITTING_RATE = 0.03

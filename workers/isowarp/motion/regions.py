@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Points, Voxels
+from isowarp.geometry.labels import present_labels
 from isowarp.geometry.rasterising import occupancy
 from isowarp.geometry.structures import Colour, Structure
 from isowarp.geometry.tracing import trace
@@ -41,13 +42,11 @@ def regions_on(grid: Grid, drawn: Drawn | None) -> tuple[Region, ...]:
     else:
         structures = [structure for structure in drawn if structure.has_volume]
         _check_count(len(structures))
-        numbered = len({structure.number for structure in structures if 0 < structure.number < 2**16}) == len(
-            structures
-        )
+        numbers = {structure.number for structure in structures if 0 < structure.number < 2**16}
         regions = []
         for order, structure in enumerate(structures, start=1):
             structure.check_frame(grid)
-            label = structure.number if numbered else order
+            label = structure.number if len(numbers) == len(structures) else order
             regions.append(Region(structure.name, label, occupancy(structure, grid), structure.colour))
     if not (shown := tuple(region for region in regions if (region.filled > 0.5).any())):
         raise InputError("None of the structures lies in the cine's frames.")
@@ -60,10 +59,7 @@ def _check_count(count: int) -> None:
 
 
 def _labels_on(grid: Grid, labels: Image) -> Voxels:
-    if not 0 <= labels.voxels.min() <= labels.voxels.max() < 2**16 or not np.array_equal(
-        labels.voxels, np.rint(labels.voxels)
-    ):
-        raise InputError("A label map holds whole numbers from 1 to 65,535, and 0 for the background.")
+    present_labels(labels.voxels, largest=2**16 - 1)
     # A 2D file cannot say where its slice lies.
     flat = labels.grid.shape == grid.shape and labels.grid.is_2d
     if labels.grid.matches(grid) or (flat and np.allclose(labels.grid.spacing[1:], grid.spacing[1:], rtol=1e-3)):
@@ -111,9 +107,8 @@ class Carrier:
         """Where regions overlap, the smaller one shows."""
         labels = np.zeros(self._grid.shape, np.uint16)
         most = total = np.zeros(self._grid.shape, np.float32)
-        for region, share in sorted(
-            zip(self.regions, self.shares(field), strict=True), key=lambda p: -p[0].filled.sum()
-        ):
+        largest_first = sorted(zip(self.regions, self.shares(field), strict=True), key=lambda p: -p[0].filled.sum())
+        for region, share in largest_first:
             labels[share > np.minimum(most, 0.5)] = region.label
             most, total = np.maximum(most, share), total + share
         return np.where(total > 0.5, labels, 0).astype(np.uint16)

@@ -94,8 +94,8 @@ class Lessons:
             self._sequences += [(each, 2 * np.pi * cine.times_s / period_s) for each in frames.swapaxes(0, 1)]
 
     def __call__(self, state: State, generator: np.random.Generator) -> tuple[State, Mapping[str, Any]]:
-        columns: Any = zip(*(self.clip(generator) for _ in range(self._size.clips)), strict=True)
-        clips = Clips(*(np.array(column, np.float32) for column in columns))  # type: ignore[arg-type]
+        columns = zip(*(self.clip(generator) for _ in range(self._size.clips)), strict=True)
+        clips = Clips._make(np.array(column, np.float32) for column in columns)
         return _step(state, clips, self._settings.learning_rate, self._settings.steps)
 
     def clip(self, generator: np.random.Generator) -> tuple[Any, ...]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from isowarp.errors import InputError
 from isowarp.geometry import Matrix, Points, apply_matrix
 from isowarp.geometry.grid import Triple
+from isowarp.geometry.poses import from_six
 from isowarp.phantoms.torso import TUMOUR_CENTRE_MM
 
 _DEEPEST_BREATH_MM = 60
@@ -60,10 +60,7 @@ class SetupError:
 
     @property
     def rest_to_moved(self) -> Matrix:
-        matrix = np.eye(4)
-        matrix[:3, :3] = Rotation.from_euler("xyz", self.rotation_degrees, degrees=True).as_matrix()
-        matrix[:3, 3] = self.shift_mm
-        return matrix
+        return from_six((*self.shift_mm, *self.rotation_degrees), np.zeros(3))
 
     def to_rest(self, points: Points) -> Points:
         return apply_matrix(np.asarray(np.linalg.inv(self.rest_to_moved), np.float64), points)

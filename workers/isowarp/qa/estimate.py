@@ -8,6 +8,7 @@ import numpy as np
 from isowarp.geometry import DisplacementField, Grid, Image, Mask, Transform, Voxels, apply_matrix
 from isowarp.kernels.layers import Layer
 from isowarp.measurement import Measurement
+from isowarp.qa.consistency import lengths
 from isowarp.qa.opinions import Opinions
 from isowarp.qa.support import local_match
 from isowarp.registration.fields import densify
@@ -94,7 +95,7 @@ def estimate(opinions: Opinions, transform: Transform) -> Estimate:
     for slab in (slice(start, start + step) for start in range(0, grid.shape[0], step)):
         part = grid.cropped((slab, slice(None), slice(None)))
         apart = _agreed(opinions, part) - tested.displacement_mm[slab]
-        distance_mm = np.sqrt(np.einsum("...c,...c->...", apart, apart))
+        distance_mm = lengths(apart)
         doubt_mm, shown, conceded = on_nodes.on(part).values
         defined = np.isfinite(distance_mm)
         distance_mm[~defined] = 0

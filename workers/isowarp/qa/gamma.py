@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Mask, Voxels, apply_matrix
+from isowarp.geometry import Image, Mask, Voxels, apply_matrix, frames_differ
 from isowarp.geometry.dose import Dose
 from isowarp.kernels.device import cores_for_jax
 from isowarp.qa.gamma_search import Search
@@ -90,7 +90,7 @@ def _images(reference: Image | Dose, evaluated: Image | Dose) -> tuple[Image, Im
     if len({(dose.units, dose.dose_type) for dose in doses}) > 1:
         raise InputError("The two doses differ in their units or their type, so they cannot be compared.")
     ours, theirs = (one.image if isinstance(one, Dose) else one for one in (reference, evaluated))
-    if len({ours.grid.frame_of_reference, theirs.grid.frame_of_reference} - {""}) > 1:
+    if frames_differ(ours.grid.frame_of_reference, theirs.grid.frame_of_reference):
         raise InputError("The two lie in different frames of reference; carry one over with a registration first.")
     return ours, theirs
 

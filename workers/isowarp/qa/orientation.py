@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Matrix, Transform, apply_matrix
+from isowarp.geometry.poses import about, nearest_rigid
 from isowarp.registration import anatomy
 from isowarp.registration.alignment import NO_OVERLAP, Start, find_start
 from isowarp.registration.engine import data_terms
@@ -97,7 +98,8 @@ def _strength(fixed: Scan, moving: Image, turn: Matrix, kinds: Sequence[Kind]) -
 
 
 def _turns(fixed: Grid, moving: Grid) -> list[Matrix]:
-    return [_about(Rotation.from_rotvec(turn, degrees=True), fixed.centre, moving.centre) for turn in _TURNS_DEGREES]
+    rotations = Rotation.from_rotvec(np.array(_TURNS_DEGREES), degrees=True).as_matrix()
+    return [about(fixed.centre, rotation, moving.centre - fixed.centre) for rotation in rotations]
 
 
 def _rigid_part(transform: Transform, fixed: Scan) -> list[Matrix]:
@@ -106,15 +108,4 @@ def _rigid_part(transform: Transform, fixed: Scan) -> list[Matrix]:
     points = body[np.random.default_rng(0).integers(len(body), size=500)]
     landed = map_points(transform, points)
     known = np.isfinite(landed).all(1)
-    if known.sum() < 10:
-        return []
-    ours, theirs = points[known], landed[known]
-    rotation = Rotation.align_vectors(theirs - theirs.mean(0), ours - ours.mean(0))[0]
-    return [_about(rotation, ours.mean(0), theirs.mean(0))]
-
-
-def _about(rotation: Rotation, start_mm: np.ndarray, end_mm: np.ndarray) -> Matrix:
-    matrix = np.eye(4)
-    matrix[:3, :3] = rotation.as_matrix()
-    matrix[:3, 3] = end_mm - matrix[:3, :3] @ start_mm
-    return matrix
+    return [nearest_rigid(points[known], landed[known])] if known.sum() >= 10 else []

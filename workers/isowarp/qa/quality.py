@@ -29,7 +29,7 @@ from isowarp.registration.inputs import check_pair, mask_on
 from isowarp.registration.report import Report
 from isowarp.registration.transforms import field_on
 from isowarp.settings.calibration import Calibration
-from isowarp.settings.tolerances import Tolerances
+from isowarp.settings.tolerances import PROFILES, Tolerances
 
 RECORD_FORMAT = 1
 
@@ -89,7 +89,7 @@ def judge(
     transform: Transform,
     mask: Image | None = None,
     *,
-    tolerances: Tolerances = Tolerances(),  # noqa: B008
+    tolerances: Tolerances = PROFILES["standard"],
     calibration: Calibration | None = None,
     structures: Mapping[str, tuple[Image, Image | None]] | None = None,
     landmarks: Landmarks | None = None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isowarp.geometry import Mask, Voxels
+from isowarp.geometry import Box, Mask, Voxels
 from isowarp.measurement import Measurement
 from isowarp.qa.information import normalised_mutual_information
 from isowarp.registration.scan import bounding_box
@@ -44,7 +44,7 @@ class Maps:
             CRITERIA["coverage"].measured(100 * np.count_nonzero(seen) / np.count_nonzero(wanted), structure),
         ]
 
-    def _mean_ssim(self, box: tuple[slice, ...], seen: Mask, structure: str) -> Measurement:
+    def _mean_ssim(self, box: Box, seen: Mask, structure: str) -> Measurement:
         criterion = CRITERIA["ssim"]
         if self.ssim is None:
             return criterion.not_applicable("No evidence between different modalities.", structure)
@@ -52,7 +52,7 @@ class Maps:
             return criterion.failed(UNSEEN, structure)
         return criterion.measured(self.ssim[box][seen].mean(dtype=np.float64), structure)
 
-    def _information(self, box: tuple[slice, ...], seen: Mask, structure: str) -> Measurement:
+    def _information(self, box: Box, seen: Mask, structure: str) -> Measurement:
         criterion = CRITERIA["nmi"]
         if not seen.any():
             return criterion.failed(UNSEEN, structure)

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from isowarp.geometry import Voxels
+from isowarp.geometry import Box, Voxels
 from isowarp.kernels.filtering import gaussian_matrix
 
 SIGMA_VOXELS = 1.5
@@ -15,7 +15,7 @@ BLOCK = (27, 27, 54)
 """A block stays in the processor's cache and keeps the filter's matrices narrow. No shape needs compiling."""
 
 
-def ssim_map(first: Voxels, second: Voxels, data_range: float, box: tuple[slice, ...] = np.s_[:, :, :]) -> Voxels:
+def ssim_map(first: Voxels, second: Voxels, data_range: float, box: Box = np.s_[:, :, :]) -> Voxels:
     """SSIM at each voxel of `box`, with the paper's 11-voxel Gaussian window and constants (0.01 L)² and (0.03 L)²."""
     spans = [range(size)[part] for size, part in zip(first.shape, box, strict=True)]
     result = np.empty([len(span) for span in spans], np.float32)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isowarp.geometry import Mask
-from isowarp.geometry.rasterising import Box
+from isowarp.geometry import Box, Mask
 from isowarp.registration import anatomy
 
 

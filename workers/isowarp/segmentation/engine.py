@@ -136,7 +136,8 @@ def _uncertainty(panel: Panel, fused: Mapping[str, Fused], grid: Grid) -> tuple[
         return carried(faded, panel.grid.cropped(panel.boxes[name]), grid), float(spread[on_contour].mean())
 
     voxels, means = np.zeros(grid.shape, np.float32), {}
-    for name, (region, means[name]) in zip(fused, in_parallel(of, fused), strict=True):  # noqa: B007
+    for name, (region, mean_mm) in zip(fused, in_parallel(of, fused), strict=True):
+        means[name] = mean_mm
         if region:
             np.maximum(voxels[region.box], region.values, out=voxels[region.box])
     return Image(np.where(voxels < 0.01, 0, voxels), grid), means

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isowarp.geometry import Grid, Image, Mask, Voxels
-from isowarp.geometry.rasterising import Box, grid_box
+from isowarp.geometry import Box, Grid, Image, Mask, Voxels
+from isowarp.geometry.rasterising import grid_box
 from isowarp.registration.transforms import resample
 from isowarp.segmentation.boxes import box_at, inner, moved_to, shape_of, union
 

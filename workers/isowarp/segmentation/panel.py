@@ -11,8 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from isowarp.geometry import Grid, Points, Voxels, apply_matrix
-from isowarp.geometry.rasterising import Box
+from isowarp.geometry import Box, Grid, Points, Voxels, apply_matrix
 from isowarp.kernels.device import cores_for_jax
 from isowarp.qa.overlap import dice
 from isowarp.segmentation.atlas import Target, part_around, within

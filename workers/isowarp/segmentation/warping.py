@@ -11,8 +11,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from isowarp.geometry import Grid, Matrix, Voxels
-from isowarp.geometry.rasterising import Box
+from isowarp.geometry import Box, Grid, Matrix, Voxels
 from isowarp.kernels.device import compiled
 from isowarp.kernels.sampling import FlatVolume, sample_flat, transformed
 from isowarp.registration.fields import densify

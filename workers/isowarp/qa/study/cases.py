@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isowarp.geometry import Transform, Voxels
+from isowarp.geometry import Box, Transform, Voxels
 from isowarp.qa.estimate import estimate
 from isowarp.qa.information import normalised_mutual_information
 from isowarp.qa.opinions import Opinions
 from isowarp.qa.overlap import CONTOUR_CRITERIA
 from isowarp.qa.ssim import ssim_map
-from isowarp.qa.study.subjects import Box, Subject
+from isowarp.qa.study.subjects import Subject
 
 STUDIED = (*CONTOUR_CRITERIA, "nmi", "ssim", "estimate")
 

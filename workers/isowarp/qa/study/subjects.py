@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from isowarp.errors import InputError
-from isowarp.geometry import DisplacementField, Grid, Image, Mask, Voxels
+from isowarp.geometry import Box, DisplacementField, Grid, Image, Mask, Voxels
 from isowarp.kernels.device import compiled
 from isowarp.kernels.filtering import resize
 from isowarp.kernels.sampling import displaced_indices, sample
@@ -23,8 +23,6 @@ SCORED_SIDE_MM = 75.0
 """The paper's cube. The rest is a margin for the displacements and for SSIM's window."""
 BALL_RADIUS_MM = 25.0
 FEWEST_VOXELS, MOST_VOXELS = 100, 8_000_000
-
-Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True, eq=False)
