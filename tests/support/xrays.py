@@ -22,6 +22,7 @@ SHAPE, PIXEL_MM = (192, 256), 1.552
 ISOCENTRE_MM = (5.0, 25.0, -10.0)
 OFFSET = (6.0, -4.0, 9.0, 2.0, -1.5, 2.5)
 TRUE = from_six(OFFSET, ISOCENTRE_MM)
+NO_TILTS = ["GantryPitchAngle=0", "TableTopEccentricAngle=0", "TableTopPitchAngle=0", "TableTopRollAngle=0"]
 NOISE = np.random.default_rng(0).integers(100, 200, (48, 64))
 
 
@@ -63,6 +64,8 @@ def write_xray(path, modality, sop_class, pixels, source, values):
 def write_rt_image(path, pixels=NOISE, source=SOMEONE, **values):
     rows, columns = pixels.shape
     usual = {
+        **dict.fromkeys(("GantryPitchAngle", "TableTopEccentricAngle", "TableTopPitchAngle", "TableTopRollAngle"), 0),
+        "RTImagePlane": "NORMAL",
         "GantryAngle": 0,
         "RadiationMachineSAD": 1000,
         "RTImageSID": 1500,
@@ -80,6 +83,7 @@ def write_rt_image(path, pixels=NOISE, source=SOMEONE, **values):
 
 def write_c_arm(path, modality="XA", **values):
     usual = {"DistanceSourceToDetector": 1200, "DistanceSourceToPatient": 800, "ImagerPixelSpacing": [2, 1]}
+    usual |= {"DetectorPrimaryAngle": 0, "DetectorSecondaryAngle": 0}
     frontal = {"PositionerPrimaryAngle": 0, "PositionerSecondaryAngle": 0, "PatientOrientation": ["L", "F"]}
     angles = {} if "ViewPosition" in values else frontal
     sop_class = uid.XRayAngiographicImageStorage if modality == "XA" else uid.DigitalXRayImageStorageForPresentation

@@ -14,7 +14,7 @@ from isowarp.io.dicom import write_series
 from isowarp.io.rt.objects import item
 from isowarp.io.rt.reg_writing import write_xray_registration
 from isowarp.xray.ball import locate_ball
-from tests.support.xrays import NOISE, PIXEL_MM, SOMEONE, stand_in_ct, write_c_arm, write_plan, write_rt_image
+from tests.support.xrays import NO_TILTS, NOISE, PIXEL_MM, SOMEONE, stand_in_ct, write_c_arm, write_plan, write_rt_image
 
 MIDDLE = np.array([31.5, 23.5])
 CAMERA = [[1000, 0, 32, 5], [0, 1000, 24, 7], [0, 0, 1, 900]]
@@ -65,27 +65,46 @@ def test_an_rt_image_projects_as_iec_61217_says(tmp_path, values, point, expecte
     ],
 )
 def test_a_c_arm_or_a_radiograph_projects_as_its_angles_say(tmp_path, values, point, expected):
-    found = shadow_mm(write_c_arm(tmp_path / "x", **values), point, (1, 2), isocentre_mm=(0, 0, 0))
-    assert found == pytest.approx(expected, abs=1e-6)
+    path = write_c_arm(tmp_path / "x", **values)
+    for centre, off_middle in (("middle", (0, 0)), ("41.5,20.5", (10, -6))):
+        found = shadow_mm(path, point, (1, 2), isocentre_mm=(0, 0, 0), stated=[f"BeamCentre={centre}"])
+        assert found == pytest.approx(np.add(expected, off_middle), abs=1e-6)
 
 
 def test_the_linacs_ball_lies_where_its_tags_put_it(vendor_set):
-    xrays = read_xrays(vendor_set("rtimage") / "winston-lutz-lat3mm", isocentre_mm=(0, 0, 0), patient_position="FFP")
+    folder = vendor_set("rtimage") / "winston-lutz-lat3mm"
+    xrays = read_xrays(folder, isocentre_mm=(0, 0, 0), patient_position="FFP", stated=NO_TILTS)
     found = apply_matrix(xrays[0].setup.patient_to_room, locate_ball(xrays))
     assert np.linalg.norm(found - (3.5, -0.7, -0.8)) < 0.3
 
 
 def test_vendors_files_are_read_or_refused_with_the_reason(vendor_set):
-    with pytest.raises(InputError, match="no usable Patient Orientation; state PatientOrientation"):
+    with pytest.raises(InputError, match=r"state PatientOrientation, DetectorPrimaryAngle, .*, BeamCentre, or"):
         read_xrays(vendor_set("xa-philips"), stand_in_ct())
-    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct(), stated=["PatientOrientation=L,F"])
+    stated = ["PatientOrientation=L,F", "DetectorPrimaryAngle=0", "DetectorSecondaryAngle=0", "BeamCentre=middle"]
+    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct(), stated=stated)
     assert xray.camera.source_mm == pytest.approx((10, 830, 30), abs=2)
     assert xray.camera.pixel_mm((10, 20, 30)) == pytest.approx(0.3709 * 810 / 1194, abs=1e-4)
-    assert any("stated by the user: L, F" in note for note in xray.notes)
-    with pytest.raises(InputError, match="X-ray 1: Its Isocenter Position is missing"):
-        read_xrays(vendor_set("rtimage") / "mosaiq-headerless")
-    with pytest.raises(InputError, match="different days"):
-        read_xrays(sorted(vendor_set("rtimage").glob("varian-kv/TX3*")))
+    assert xray.notes[0].startswith("The user stated its Patient Orientation L, F; Detector Primary Angle 0;")
+    for paths, stated, reason in (
+        (vendor_set("rtimage").glob("varian-kv/TX1*"), [], "state GantryPitchAngle, TableTopEccentricAngle, or"),
+        (vendor_set("rtimage").glob("mosaiq*"), NO_TILTS, "state XRayImageReceptorTranslation, or"),
+        (vendor_set("rtimage").glob("varian-kv/TX3*"), NO_TILTS, "different days"),
+        (vendor_set("eclipse8-prostate").glob("RI*"), NO_TILTS, "X-ray 1: It is a DRR"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            read_xrays(sorted(paths), stated=stated)
+
+
+def test_a_planning_drr_is_refused_even_with_a_camera(tmp_path):
+    with pytest.raises(InputError, match="DRR from a planning system"):
+        read_xrays(write_rt_image(tmp_path / "x", ImageType=["DERIVED", "SECONDARY", "DRR"]), cameras=[CAMERA])
+
+
+def test_the_cts_patient_position_serves_where_nothing_else_gives_one(tmp_path):
+    (xray,) = read_xrays(write_rt_image(tmp_path / "x", PatientPosition=None), stand_in_ct(position="FFP"))
+    assert xray.setup.patient_position == "FFP"
+    assert xray.notes == ("It gives no Patient Position, so the CT's was used (FFP).",)
 
 
 def test_xrays_between_which_the_couch_moved_are_refused(tmp_path):
@@ -101,6 +120,9 @@ def test_stated_values_fill_only_what_a_file_lacks(tmp_path):
         ("2:PatientSupportAngle=10", "already has"),
         ("3:PatientSupportAngle=10", "none of that number"),
         ("PatientSupportAngle=1,5", "one number"),
+        ("PatientSupportAngle=1", "stated twice"),
+        ("RTImageSID=0", "one positive number"),
+        ("BeamCentre=left", "middle, or"),
         ("PatientID=1", "Only these"),
         ("10", "State a value as"),
     ):
@@ -108,14 +130,13 @@ def test_stated_values_fill_only_what_a_file_lacks(tmp_path):
             read_xrays(paths, stated=["PatientSupportAngle=0", stated])
 
 
-def test_an_imager_is_in_doubt_until_its_place_is_stated(tmp_path):
-    path, stated = (
-        write_rt_image(tmp_path / "x", XRayImageReceptorTranslation=None),
-        ["XRayImageReceptorTranslation=4,6,-500"],
+def test_a_stated_value_replaces_one_that_cannot_be_used_and_is_noted(tmp_path):
+    path = write_rt_image(tmp_path / "x", XRayImageReceptorTranslation=None, RTImageSID=0)
+    stated = ["XRayImageReceptorTranslation=4, 6, −500", "1:RTImageSID=1500", "GantryAngle=90"]
+    assert shadow_mm(path, (10, 0, 0), stated=stated) == pytest.approx((11, 6), abs=1e-3)
+    assert read_xrays(path, stated=stated)[0].notes == (
+        "The user stated its RT Image SID 1500; X-Ray Image Receptor Translation 4, 6, -500.",
     )
-    assert "only if the imager was centred" in read_xrays(path)[0].doubts[0]
-    assert not read_xrays(path, stated=stated)[0].doubts
-    assert shadow_mm(path, (0, 0, 0), stated=stated) == pytest.approx((-4, 6), abs=1e-3)
 
 
 def test_an_isocentre_that_may_be_the_wrong_one_has_to_be_given(tmp_path):
@@ -143,6 +164,14 @@ def test_xrays_read_without_the_ct_must_lie_in_its_frame(tmp_path):
         (write_rt_image, {"GantryAngle": None, "RTImageSID": 0}, "Gantry Angle, RT Image SID"),
         (write_rt_image, {"RTImagePosition": None}, "RT Image Position"),
         (write_rt_image, {"RTImagePlane": "NON_NORMAL"}, "RT Image Orientation"),
+        (write_rt_image, {"RTImagePlane": None}, "RT Image Orientation"),
+        (write_rt_image, {"RTImageOrientation": [2, 0, 0, 0, -2, 0]}, "unit length"),
+        (write_rt_image, {"XRayImageReceptorTranslation": None}, "Receptor Translation"),
+        (write_rt_image, {"GantryPitchAngle": None, "TableTopRollAngle": None}, "Gantry Pitch Angle, Table Top Roll"),
+        (write_rt_image, {"TableTopEccentricAngle": None, "TableTopPitchAngle": None}, "Eccentric Angle, .* Pitch"),
+        (write_c_arm, {"DetectorSecondaryAngle": None}, "Detector Secondary Angle"),
+        (write_c_arm, {"modality": "RF"}, "Column Angulation"),
+        (write_c_arm, {"ViewPosition": "AP", "PositionerSecondaryAngle": 20}, "usable Positioner Primary Angle"),
         (write_rt_image, {"PatientPosition": None}, "Patient Position"),
         (write_rt_image, {"PatientPosition": "SITTING"}, "one of HFS"),
         (write_rt_image, {"FrameOfReferenceUID": "4.5"}, "another frame of reference"),
@@ -168,7 +197,7 @@ def test_xrays_read_without_the_ct_must_lie_in_its_frame(tmp_path):
 def test_missing_geometry_is_named_and_not_guessed(tmp_path, write, values, named):
     path = write(tmp_path / "x", **values)
     with pytest.raises(InputError, match=named):
-        read_xrays(path, stand_in_ct())
+        read_xrays(path, stand_in_ct(), stated=["BeamCentre=middle"])
     assert read_xrays(path, stand_in_ct(), cameras=[CAMERA])[0].setup is None
 
 

@@ -15,7 +15,7 @@ from isowarp.geometry.projection import Camera, Radiograph
 from isowarp.io.dicom import NotDicomError, read_header
 from isowarp.io.dicom.header import day_taken
 from isowarp.io.dicom.projections import MOST_PIXELS, Projection, Room
-from isowarp.io.dicom.stating import Statement, fill_in
+from isowarp.io.dicom.stating import Values, parse_statements
 from isowarp.io.placing import Placement
 from isowarp.io.reading import files_at, is_research_file, read_image
 from isowarp.settings.xray import MOST_VIEWS
@@ -34,7 +34,7 @@ def read_radiographs(
             raise InputError(f"There are {len(files)} X-rays; give between 1 and {MOST_VIEWS}, all of one set-up.")
         if cameras is not None and len(cameras) != len(files):
             raise InputError(f"The number of cameras ({len(cameras)}) is not the number of X-rays ({len(files)}).")
-        statements = [Statement.parse(typed, len(files)) for typed in stated]
+        statements = parse_statements(stated, len(files))
         xrays, rooms, days = [], [], set()
         for index, file in enumerate(files):
             with _naming(index):
@@ -43,9 +43,8 @@ def read_radiographs(
                     xrays.append(_read_picture(file, camera))
                     continue
                 opened = Projection.open(file)
-                filled = () if camera else fill_in(opened.dataset, index + 1, statements)
-                xray, room = _read(opened, placement, camera)
-            xrays.append(replace(xray, notes=xray.notes + filled))
+                xray, room = _read(opened, placement, camera or Values(opened.dataset, index + 1, statements))
+            xrays.append(xray)
             rooms += [room] if room else []
             days.add(day_taken(opened.dataset))
     _check_one_setup(xrays, rooms, days)
@@ -84,10 +83,10 @@ def _read_picture(path: Path, camera: Camera | None) -> Radiograph:
     return Radiograph(_picture(path), camera)
 
 
-def _read(opened: Projection, placement: Placement, camera: Camera | None) -> tuple[Radiograph, Room | None]:
-    if camera:
-        return Radiograph(opened.pixels(), camera, opened.header.view, opened.provenance, notes=opened.notes), None
-    geometry = opened.geometry()
+def _read(opened: Projection, placement: Placement, given: Camera | Values) -> tuple[Radiograph, Room | None]:
+    if isinstance(given, Camera):
+        return Radiograph(opened.pixels(), given, opened.header.view, opened.provenance, notes=opened.notes), None
+    geometry = opened.geometry(given)
     notes = opened.notes + geometry.notes
     xray = Radiograph(
         opened.pixels(),
@@ -95,7 +94,6 @@ def _read(opened: Projection, placement: Placement, camera: Camera | None) -> tu
         opened.header.view,
         opened.provenance,
         notes=notes,
-        doubts=geometry.doubts,
         camera_frame=placement.camera_frame(opened.provenance),
     )
     if room := geometry.room:
@@ -145,8 +143,6 @@ def _check_one_setup(xrays: Sequence[Radiograph], rooms: Sequence[Room], days: s
     """One pose explains several X-rays only if the patient was not moved between them."""
     if rooms and len(rooms) < len(xrays):
         raise InputError("RT Images and other X-rays do not share a room, so they cannot be used together.")
-    if len({room.is_drr for room in rooms}) > 1:
-        raise InputError("Some of the images are DRRs from the planning system; give only those that were taken.")
     if len(days - {""}) > 1:
         raise InputError("The X-rays were taken on different days; give only those of one set-up.")
     for readings in zip(*(room.table_mm for room in rooms), strict=True):

@@ -17,12 +17,31 @@ from isowarp.geometry.provenance import SliceReference
 from isowarp.io.dicom.files import open_dataset
 from isowarp.io.dicom.header import Header, is_drr, read_header
 from isowarp.io.dicom.pixels import stored_frames
+from isowarp.io.dicom.stating import BEAM_CENTRE, MIDDLE, Values
 from isowarp.io.dicom.values import integer, items, number, numbers, text
 
 MOST_PIXELS = 2**26
 _DIRECTIONS = {"L": (1, 0, 0), "R": (-1, 0, 0), "P": (0, 1, 0), "A": (0, -1, 0), "H": (0, 0, 1), "F": (0, 0, -1)}
 _VIEW_DEGREES = {"PA": 0.0, "LL": 90.0, "AP": 180.0, "RL": -90.0}
 _TABLE = ("TableTopLateralPosition", "TableTopLongitudinalPosition", "TableTopVerticalPosition")
+_IN_ROOM = (
+    "GantryAngle",
+    "GantryPitchAngle",
+    "RadiationMachineSAD",
+    "RTImageSID",
+    "ImagePlanePixelSpacing",
+    "RTImagePosition",
+    "XRayImageReceptorAngle",
+    # An imager that was moved aside looks just like a patient who was, so no match could notice a wrong guess.
+    "XRayImageReceptorTranslation",
+    "PatientSupportAngle",
+    "TableTopEccentricAngle",
+    "TableTopPitchAngle",
+    "TableTopRollAngle",
+)
+_FROM_THE_SOURCE = (1, 0, 0, 0, -1, 0)
+"""The orientation of a normal image plane that gives none (PS3.3 C.8.8.2.7)."""
+_POSITIONER = ("PositionerPrimaryAngle", "PositionerSecondaryAngle")
 
 
 @dataclass(frozen=True)
@@ -36,7 +55,6 @@ class Room:
     """In the image's own frame of reference."""
     plan_uid: str
     beam: int | None
-    is_drr: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +63,6 @@ class Geometry:
     """About the isocentre: along IEC 61217's fixed axes where there is a `room`, and else along L, P, S."""
     room: Room | None = None
     notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +77,10 @@ class Projection:
             raise InputError(f"It holds {header.modality[:16] or 'no modality'}, and is no X-ray.")
         if header.rows * header.columns > MOST_PIXELS:
             raise InputError(f"It has more than the limit of {MOST_PIXELS:,} pixels.")
-        return cls(header, open_dataset(path))
+        dataset = open_dataset(path)
+        if is_drr(dataset):
+            raise InputError("It is a DRR from a planning system, and does not show where the patient was.")
+        return cls(header, dataset)
 
     @property
     def provenance(self) -> Provenance:
@@ -69,12 +89,8 @@ class Projection:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = []
-        if (frames := integer(self.dataset, "NumberOfFrames") or 1) > 1:
-            notes.append(f"Only the first of its {frames} frames was used.")
-        if is_drr(self.dataset):
-            notes.append("It is a DRR from a planning system, and does not show where the patient was.")
-        return tuple(notes)
+        frames = integer(self.dataset, "NumberOfFrames") or 1
+        return (f"Only the first of its {frames} frames was used.",) if frames > 1 else ()
 
     def pixels(self) -> Voxels:
         """As stored. Rescaling and the photometric interpretation change only the polarity and the response."""
@@ -82,99 +98,82 @@ class Projection:
             raise InputError("It is not a greyscale image.")
         return np.asarray(next(stored_frames(self.dataset, [0])), np.float32)
 
-    def geometry(self) -> Geometry:
+    def geometry(self, values: Values) -> Geometry:
         """Raises an InputError that names every value that is missing."""
-        shape = (self.header.rows, self.header.columns)
-        return _in_room(self.dataset) if self.header.modality == "RTIMAGE" else _about_patient(self.dataset, shape)
+        if self.header.modality == "RTIMAGE":
+            return _in_room(self.dataset, values)
+        return _about_patient(self.header, text(self.dataset, "ViewPosition").upper(), values)
 
 
-def _required(dataset: Dataset, counts: dict[str, int], also_missing: tuple[str, ...] = ()) -> list[Points]:
-    found = {keyword: np.array(numbers(dataset, keyword)) for keyword in counts}
-    lengths = [keyword for keyword in counts if any(word in keyword for word in ("Spacing", "Distance", "SID", "SAD"))]
-    missing = [
-        key for key, values in found.items() if len(values) != counts[key] or (key in lengths and min(values) <= 0)
-    ]
-    if missing := [*missing, *also_missing]:
-        names = ", ".join(map(dictionary_description, missing))
-        raise InputError(
-            f"Its geometry is incomplete: it gives no usable {names}; "
-            f"state {', '.join(missing)}, or give a camera matrix."
-        )
-    return list(found.values())
-
-
-def _in_room(dataset: Dataset) -> Geometry:
-    counts = {
-        "GantryAngle": 1,
-        "RadiationMachineSAD": 1,
-        "RTImageSID": 1,
-        "ImagePlanePixelSpacing": 2,
-        "RTImagePosition": 2,
-        "PatientSupportAngle": 1,
-        "XRayImageReceptorAngle": 1,
-    }
-    if text(dataset, "RTImagePlane") == "NON_NORMAL" or text(dataset, "RTImageOrientation"):
-        counts["RTImageOrientation"] = 6
-    (gantry,), (sad,), (sid,), spacing, corner, _, (receptor,), *orientation = _required(dataset, counts)
-    # Without an orientation the image is as seen from the source: rows run along +X, and columns along −Y.
-    along_row, down_column = orientation[0].reshape(2, 3) if orientation else np.array([(1.0, 0, 0), (0, -1.0, 0)])
-    if np.abs([along_row[2], down_column[2]]).max() > 1e-3:
+def _in_room(dataset: Dataset, values: Values) -> Geometry:
+    plain = text(dataset, "RTImagePlane").upper() == "NORMAL" and not text(dataset, "RTImageOrientation")
+    notes = values.require(_IN_ROOM if plain else (*_IN_ROOM, "RTImageOrientation"))
+    axes = np.reshape(_FROM_THE_SOURCE if plain else values.numbers("RTImageOrientation"), (2, 3))
+    if not np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
+        raise InputError("Its RT Image Orientation is not two directions of unit length at a right angle.")
+    if np.abs(axes[:, 2]).max() > 1e-3:
         raise InputError("Its image plane is tilted against the receptor, which RT Image Position does not place.")
-    shift = numbers(dataset, "XRayImageReceptorTranslation")
-    turn = Rotation.from_euler("z", receptor, degrees=True)
-    first = np.array([*(shift[:2] if len(shift) >= 2 else (0, 0)), sad - sid]) + turn.apply([*corner, 0])
-    parts = np.array([(0, 0, sad), first, turn.apply(along_row * spacing[1]), turn.apply(down_column * spacing[0])])
-    camera = Camera.from_detector(*parts @ gantry_to_room(gantry, number(dataset, "GantryPitchAngle") or 0).T)
-
-    def angle(*keywords: str) -> float:
-        return sum(number(dataset, keyword) or 0 for keyword in keywords)
-
+    sad, sid = values.number("RadiationMachineSAD"), values.number("RTImageSID")
+    turn = Rotation.from_euler("z", values.number("XRayImageReceptorAngle"), degrees=True)
+    receptor = np.array([*values.numbers("XRayImageReceptorTranslation")[:2], sad - sid])
+    first = receptor + turn.apply([*values.numbers("RTImagePosition"), 0])
+    steps = turn.apply(axes * np.array(values.numbers("ImagePlanePixelSpacing"))[::-1, None])
+    to_room = gantry_to_room(values.number("GantryAngle"), values.number("GantryPitchAngle"))
+    camera = Camera.from_detector(*np.array([(0, 0, sad), first, *steps]) @ to_room.T)
     isocentre, plans = numbers(dataset, "IsocenterPosition"), items(dataset, "ReferencedRTPlanSequence")
     room = Room(
         (
-            angle("TableTopPitchAngle"),
-            angle("TableTopRollAngle"),
-            angle("PatientSupportAngle", "TableTopEccentricAngle"),
+            values.number("TableTopPitchAngle"),
+            values.number("TableTopRollAngle"),
+            values.number("PatientSupportAngle") + values.number("TableTopEccentricAngle"),
         ),
         tuple(number(dataset, keyword) for keyword in _TABLE),
         (isocentre[0], isocentre[1], isocentre[2]) if len(isocentre) == 3 else None,
         text(plans[0], "ReferencedSOPInstanceUID") if plans else "",
         integer(dataset, "ReferencedBeamNumber"),
-        is_drr(dataset),
     )
-    # An imager that was moved aside looks just like a patient who was, so the match cannot notice it.
-    doubt = "It gives no X-Ray Image Receptor Translation, so the result holds only if the imager was centred."
-    return Geometry(camera, room, doubts=() if len(shift) >= 2 else (doubt,))
+    return Geometry(camera, room, notes)
 
 
-def _about_patient(dataset: Dataset, shape: tuple[int, int]) -> Geometry:
+def _about_patient(header: Header, view: str, values: Values) -> Geometry:
     """The positioner's angles are the detector's longitude and latitude, from in front of the patient's chest."""
-    counts = {"DistanceSourceToDetector": 1, "DistanceSourceToPatient": 1, "ImagerPixelSpacing": 2}
-    named = _VIEW_DEGREES.get(text(dataset, "ViewPosition").upper())
-    if named is None or number(dataset, "PositionerPrimaryAngle") is not None:
-        counts |= {"PositionerPrimaryAngle": 1, "PositionerSecondaryAngle": 1}
-    letters = text(dataset, "PatientOrientation").upper().split("\\")
-    oriented = len(letters) == 2 and all(word and set(word) <= _DIRECTIONS.keys() for word in letters)
-    # The skeleton is nearly symmetric, so a mirrored image can match well: the orientation is never assumed.
-    (sid,), (sod,), spacing, *angles = _required(dataset, counts, () if oriented else ("PatientOrientation",))
-    for keyword in ("DetectorPrimaryAngle", "DetectorSecondaryAngle", "ColumnAngulation"):
-        if abs(number(dataset, keyword) or 0) > 0.1:
+    named = _VIEW_DEGREES.get(view)
+    angled = named is None or any(map(values.words, _POSITIONER))
+    tilts = ("ColumnAngulation", "DetectorPrimaryAngle", "DetectorSecondaryAngle")
+    notes = values.require(
+        (
+            "DistanceSourceToDetector",
+            "DistanceSourceToPatient",
+            "ImagerPixelSpacing",
+            *(_POSITIONER if angled else ()),
+            # The skeleton is nearly symmetric, so a mirrored image can match well.
+            "PatientOrientation",
+            *(tilts[:1] if header.modality == "RF" else tilts[1:]),
+            BEAM_CENTRE,
+        )
+    )
+    for keyword in filter(values.words, tilts):
+        if abs(values.number(keyword)) > 0.1:
             raise InputError(
                 f"Its {dictionary_description(keyword)} is not 0, which only a camera matrix can describe."
             )
-    primary, secondary = np.concatenate(angles) if angles else (named or 0.0, 0.0)
+    primary, secondary = map(values.number, _POSITIONER) if angled else (_VIEW_DEGREES[view], 0.0)
     if named is not None and np.cos(np.radians(primary - named)) < 0.5:
         raise InputError("Its View Position contradicts its Positioner Primary Angle; give a camera matrix.")
     turn = Rotation.from_euler("ZX", (primary, -secondary), degrees=True)
     along_row, to_detector, down_column = turn.apply([(1, 0, 0), (0, -1, 0), (0, 0, -1)])
-    note = "The beam was taken to meet the middle of the image, since DICOM does not say where it does."
-    along_row, down_column = _as_labelled(letters, np.array([along_row, down_column, -along_row, -down_column]))
-    column_step, row_step = along_row * spacing[1], down_column * spacing[0]
-    first = (sid - sod) * to_detector - (shape[1] - 1) / 2 * column_step - (shape[0] - 1) / 2 * row_step
-    return Geometry(Camera.from_detector(-sod * to_detector, first, column_step, row_step), None, (note,))
+    axes = _as_labelled(
+        values.words("PatientOrientation"), np.array([along_row, down_column, -along_row, -down_column])
+    )
+    steps = axes * np.array(values.numbers("ImagerPixelSpacing"))[::-1, None]
+    middle = ((header.columns - 1) / 2, (header.rows - 1) / 2)
+    centre = middle if values.words(BEAM_CENTRE) == (MIDDLE,) else values.numbers(BEAM_CENTRE)
+    sid, sod = values.number("DistanceSourceToDetector"), values.number("DistanceSourceToPatient")
+    first = (sid - sod) * to_detector - np.array(centre) @ steps
+    return Geometry(Camera.from_detector(-sod * to_detector, first, *steps), None, notes)
 
 
-def _as_labelled(letters: list[str], axes: Points) -> Points:
+def _as_labelled(letters: tuple[str, ...], axes: Points) -> Points:
     """Of the detector's four directions, those that Patient Orientation gives to rows and columns."""
     wanted = [sum(0.5**rank * np.array(_DIRECTIONS[letter]) for rank, letter in enumerate(word)) for word in letters]
     fits = np.array(wanted) @ axes.T
