@@ -23,6 +23,7 @@ from isowarp_platform.atlases.models import Atlas, Import, Segmentation, Validat
 from isowarp_platform.atlases.selectors import FINDINGS_FILE
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.jobs.models import Job, JobKind, JobState
+from isowarp_platform.keeping import keep_files
 from isowarp_platform.patients.services import shown_name
 from isowarp_platform.patients.volumes import load_image
 from isowarp_workers.atlas_libraries import invite_another_worker, load_version
@@ -106,10 +107,8 @@ def validate_library(attempt: Attempt) -> None:
     folder = attempt.scratch / "validation"
     folder.mkdir()
     (folder / FINDINGS_FILE).write_text(json.dumps(findings.record(), allow_nan=False))
-    request.file_hashes = {FINDINGS_FILE: storage.file_sha256(folder / FINDINGS_FILE)}
-    shutil.rmtree(request.folder, ignore_errors=True)  # left by an attempt that died while publishing
-    with storage.moved(folder, request.folder), attempt.publishing(last=True):
-        request.save(update_fields=["file_hashes"])
+    with attempt.publishing(last=True):
+        keep_files(request, folder)
 
 
 class _NotNeededError(Exception):

@@ -7,7 +7,6 @@ from django.db.models import Max
 
 from isowarp.errors import InputError
 from isowarp.settings.study import StudySettings, calibration_from, check_patient_count
-from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.audit.models import EventKind
@@ -18,6 +17,7 @@ from isowarp_platform.entity import StaleError
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.jobs.services import create_job
+from isowarp_platform.keeping import keep_files
 from isowarp_platform.patients.models import VolumeState
 from isowarp_platform.radiotherapy.checks import check_drawn_on, check_have_volume
 
@@ -65,9 +65,8 @@ def _check_scans(department: Department, scans: Sequence[Scan]) -> None:
 
 
 def publish_study(*, attempt: Attempt, study: CalibrationStudy, folder: Path) -> None:
-    study.file_hashes = {path.name: storage.file_sha256(path) for path in sorted(folder.iterdir())}
-    with attempt.publishing(last=True), storage.moved(folder, study.folder):
-        study.save(update_fields=["file_hashes"])
+    with attempt.publishing(last=True):
+        keep_files(study, folder)
 
 
 def download(*, user: User, study: CalibrationStudy, name: str) -> Path:

@@ -10,6 +10,8 @@ from isowarp_platform.accounts.erasing import Ground, erase_patient
 from isowarp_platform.calibrations import selectors, services
 from isowarp_platform.calibrations.models import Calibration, CalibrationStudy
 from isowarp_platform.entity import StaleError
+from isowarp_platform.jobs.attempts import AttemptOverError, claim
+from isowarp_platform.jobs.services import enqueue
 from isowarp_platform.results.models import Result
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_rt import SHIFT_MM, Scan, registered, two_scans
@@ -56,6 +58,23 @@ def test_a_study_runs_from_the_api_to_an_active_calibration(site, scans, client)
     assert client.get(f"/api/calibrations/{made['id']}/record").json() == active.record()
     assert post(f"{path}/calibrations", point | {"criterion": "dice"}).status_code == 400
     assert CalibrationStudy.objects.get().folder / "cases.csv" in integrity.stored_files()
+
+
+def test_only_the_current_attempt_replaces_a_studys_files(site, tmp_path):
+    study = stored_study(site)  # its folder stands for that of an attempt that died before it could commit
+    enqueue(study.job)
+    overtaken = claim(study.job_id)
+    enqueue(overtaken.job)
+    current = claim(study.job_id)
+    for name in ("current", "overtaken"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "cases.csv").write_text(name)
+
+    services.publish_study(attempt=current, study=study, folder=tmp_path / "current")
+    with pytest.raises(AttemptOverError):
+        services.publish_study(attempt=overtaken, study=study, folder=tmp_path / "overtaken")
+    assert [path.read_text() for path in study.folder.iterdir()] == ["current"]
+    assert selectors.study_file(CalibrationStudy.objects.get(), "cases.csv").exists()
 
 
 def test_the_form_offers_the_patients_who_have_the_structure(site, scans, client, tmp_path):
