@@ -1,4 +1,4 @@
-"""Searching a list by the words in its rows' names."""
+"""Narrowing a list by the words in its rows' names, and by the filters that were set."""
 
 from django.db.models import Q
 
@@ -13,3 +13,8 @@ def matching_words(search: str, *fields: str) -> Q:
         lookups = [(f"{field}__icontains", spelling) for field in fields for spelling in (word, word.title())]
         wanted &= Q(*lookups, _connector=Q.OR)
     return wanted
+
+
+def equal_to(**wanted: object) -> Q:
+    """A filter that was left empty asks for nothing."""
+    return Q(**{field: value for field, value in wanted.items() if value})

@@ -26,6 +26,7 @@ from isowarp_platform.results.computations import computation_models, computatio
 from isowarp_platform.results.models import WAITING, Computation, ProposedVerdict, Result, ReviewState
 from isowarp_platform.results.selectors import has_standing, list_results, matching_patient
 from isowarp_platform.reviews.models import Decision, Policy
+from isowarp_platform.searching import equal_to
 
 RECENT = timedelta(days=7)
 ACTIVE = (JobState.QUEUED, JobState.RUNNING)
@@ -78,10 +79,7 @@ def list_result_jobs(
     jobs = jobs.filter(
         matching_patient(user, search), within("created_at", since, until), _has_verdict(verdict, "result__")
     )
-    if patient_id:
-        jobs = jobs.filter(patient_id=patient_id)
-    if kind:
-        jobs = jobs.filter(kind=kind)
+    jobs = jobs.filter(equal_to(patient_id=patient_id, kind=kind))
     if state:
         jobs = jobs.filter(Q(state=state) if state in JobState.values else has_standing(state, "result__"))
     return jobs.order_by("-created_at", "id")
@@ -145,6 +143,7 @@ def get_worklist(user: User) -> Worklist:
     resent = Sending.objects.filter(
         result=OuterRef("result"), destination=OuterRef("destination"), created_at__gt=OuterRef("created_at")
     )
+    failed = list_sendings(user, state=JobState.FAILED).filter(job__finished_at__gt=since)
     return Worklist(
         verdict_counts={one or NO_VERDICT: counts[one] for one in MOST_DOUBTFUL_FIRST if one in counts},
         active=active,
@@ -159,9 +158,7 @@ def get_worklist(user: User) -> Worklist:
         regs_needing_roles=list_rt_objects(user).filter(
             needs_roles=True, patient__department_id__in=department_ids(user, Action.REGISTER)
         )[:SHOWN],
-        failed_sendings=list_sendings(user, state=JobState.FAILED).filter(~Exists(resent), job__finished_at__gt=since)[
-            :SHOWN
-        ],
+        failed_sendings=failed.filter(~Exists(resent))[:SHOWN],
         held_runs=list_runs(user, state="held").filter(created_at__gt=since)[:SHOWN],
     )
 

@@ -1,6 +1,5 @@
 """`isowarp calibrate`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,21 +20,18 @@ from isowarp.settings.study import (
     calibration_from,
     check_point,
 )
-from isowarp_cli.image_options import setting_option
+from isowarp_cli.method_options import with_settings
 from isowarp_cli.progress import progress_bar
 
 SCANS = "One image for each patient, or one folder that holds images/ and labels/, or an earlier run's study.json."
-DEFAULTS = StudySettings()
 SHOWN = ("deformations-plain", "deformations-estimated", "filling-all")
-
-
-_setting = partial(setting_option, StudySettings, "The study")
 
 
 def _point(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="The operating point")
 
 
+@with_settings(StudySettings, "The study")
 def command(
     scans: Annotated[list[Path], typer.Argument(help=SCANS)],
     out: Annotated[Path, typer.Option(help="The folder for study.json, cases.csv and calibration.json.")],
@@ -43,21 +39,15 @@ def command(
         list[Path] | None, typer.Option(help="An RTSTRUCT, a SEG or a label map. Give it once for each image.")
     ] = None,
     structure: Annotated[str | None, typer.Option(help="Its name, or #N for a label. By default, every label.")] = None,
-    deformations: Annotated[int, _setting("deformations")] = DEFAULTS.deformations,
-    estimates: Annotated[int, _setting("estimates")] = DEFAULTS.estimates,
-    pairs: Annotated[int, _setting("pairs")] = DEFAULTS.pairs,
-    cutoff_mm: Annotated[float, _setting("cutoff_mm")] = DEFAULTS.cutoff_mm,
-    displacement_mm: Annotated[float, _setting("displacement_mm")] = DEFAULTS.displacement_mm,
-    control_spacing_mm: Annotated[float, _setting("control_spacing_mm")] = DEFAULTS.control_spacing_mm,
-    seed: Annotated[int, _setting("seed")] = DEFAULTS.seed,
     criterion: Annotated[str | None, _point(f"Write a calibration on one of {', '.join(SCREENING)}.")] = None,
     sensitivity: Annotated[int, _point("The percentage of unacceptable cases to flag.")] = 90,
     cases: Annotated[str | None, _point("The cases to take it from. By default the first that have it.")] = None,
+    *,
+    settings: StudySettings,
 ) -> None:
     """Deform SCANS by known fields, and measure how well each criterion tells the error."""
     from isowarp.io import calibrations
 
-    settings = StudySettings(deformations, estimates, pairs, cutoff_mm, displacement_mm, control_spacing_mm, seed)
     check_point(criterion, sensitivity)
     out.mkdir(parents=True, exist_ok=True)
     report_file = out / REPORT_FILE

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from isowarp.errors import InputError
+from isowarp_cli.image_options import DifferentPatients
 
 
 def command(
@@ -21,9 +22,7 @@ def command(
     reg_source: Annotated[
         Literal["fixed", "moving"] | None, typer.Option(help="The image that the REG moves, if it does not say.")
     ] = None,
-    different_patients: Annotated[
-        bool, typer.Option("--different-patients", help="Allow two patients, for atlas or research work.")
-    ] = False,
+    different_patients: DifferentPatients = False,
 ) -> None:
     """Carry the moving image's structures onto the fixed image. The result is marked as unreviewed."""
     from isowarp.api.structures import propagate, read_structures, save_structures

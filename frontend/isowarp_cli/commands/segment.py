@@ -3,7 +3,6 @@
 import json
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,25 +11,23 @@ import typer
 from isowarp.errors import InputError
 from isowarp.home import data_folder
 from isowarp.progress import between
-from isowarp.settings.segmentation import FUSION_LABELS, AtlasRegistration, Fusion, Measure, MultiAtlas, Region
+from isowarp.settings.segmentation import FUSION_LABELS, MultiAtlas
 from isowarp_cli.image_options import (
     FORMATS,
     VOLUME,
-    setting_option,
+    AllowGaps,
 )
+from isowarp_cli.method_options import with_settings
 from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from isowarp.segmentation.result import Finding
     from isowarp.settings.validation import Validation
 
-DEFAULT = MultiAtlas()
 KEPT_DAYS = 7
 
 
-_setting = partial(setting_option, MultiAtlas, "Settings")
-
-
+@with_settings(MultiAtlas)
 def command(
     image: Annotated[Path, typer.Argument(help=f"The image to segment. {FORMATS}")],
     atlases: Annotated[Path, typer.Option(help="A folder with images/ and labels/, whose files pair up by name.")],
@@ -44,20 +41,14 @@ def command(
         Path | None, typer.Option(help=f"Keeps the registrations; by default the data folder, for {KEPT_DAYS} days.")
     ] = None,
     volume: Annotated[str | None, typer.Option(help=f"The image's volume. {VOLUME}")] = None,
-    allow_gaps: Annotated[bool, typer.Option("--allow-gaps", help="Accept a series with missing slices.")] = False,
-    fusion: Annotated[Fusion, _setting("fusion")] = DEFAULT.fusion,
-    registration: Annotated[AtlasRegistration, _setting("registration")] = DEFAULT.registration,
-    measure: Annotated[Measure, _setting("measure")] = DEFAULT.measure,
-    region: Annotated[Region, _setting("region")] = DEFAULT.region,
-    margin_mm: Annotated[float, _setting("margin_mm")] = DEFAULT.margin_mm,
-    most_atlases: Annotated[int, _setting("most_atlases")] = DEFAULT.most_atlases,
-    drop_failed: Annotated[bool, _setting("drop_failed")] = DEFAULT.drop_failed,
+    allow_gaps: AllowGaps = False,
+    *,
+    settings: MultiAtlas,
 ) -> None:
     """Contour IMAGE from a library of contoured scans. The result is marked as unreviewed."""
     from isowarp.api.segmentation import read_atlases, segment, validate_atlases
     from isowarp.io import read_image
 
-    settings = MultiAtlas(fusion, registration, measure, region, margin_mm, most_atlases, drop_failed)
     renamed = _pairs(rename or [])
     with progress_bar() as show:
         show(0, "Reading the image")

@@ -7,6 +7,7 @@ import typer
 
 from isowarp.errors import InputError
 from isowarp.settings.motion import Tracking
+from isowarp_cli.method_options import with_settings
 from isowarp_cli.motion_options import FrameMs, Series, show_measurements
 from isowarp_cli.progress import progress_bar
 
@@ -14,9 +15,8 @@ if TYPE_CHECKING:
     from isowarp.geometry.cine import Cine
     from isowarp.motion.regions import Drawn
 
-HELP = {option.name: option.help for option in Tracking.options()}
 
-
+@with_settings(Tracking)
 def command(
     cine: Annotated[Path, typer.Argument(help="A DICOM cine (folder, zip or file), a 4D NIfTI, or a marker's CSV.")],
     out: Annotated[Path, typer.Option(help="The folder for forecast.nii.gz, labels.nii.gz and result.json.")],
@@ -25,22 +25,18 @@ def command(
         int | None,
         typer.Option(help="The frame that the labels are drawn on, from 0. By default the one they name, or 0."),
     ] = None,
-    horizon_ms: Annotated[float, typer.Option(help=HELP["horizon_ms"])] = Tracking.horizon_ms,
-    startup_s: Annotated[float, typer.Option(help=HELP["startup_s"])] = Tracking.startup_s,
-    components: Annotated[int, typer.Option(help=HELP["components"])] = Tracking.components,
-    online: Annotated[bool, typer.Option(help=HELP["online"])] = Tracking.online,
-    update_ms: Annotated[float, typer.Option(help=HELP["update_ms"])] = Tracking.update_ms,
     every: Annotated[int, typer.Option(min=1, help="Use only every Nth frame, and fill in the others.")] = 1,
     model: Annotated[Path | None, typer.Option(help="A folder from `isowarp train motion`. None is needed.")] = None,
     series: Series = None,
     frame_ms: FrameMs = None,
+    *,
+    settings: Tracking,
 ) -> None:
     """Follow the motion in a cine or a marker trace, and forecast it. The result is marked as unreviewed."""
     import isowarp
     from isowarp.api.motion import drawn_frame
     from isowarp.io.traces import TRACE_SUFFIXES
 
-    settings = Tracking(horizon_ms, startup_s, components, online, update_ms)
     if labels and labels.resolve() == (out / "labels.nii.gz").resolve():
         raise InputError("The result would overwrite the labels; choose another folder for --out.")
     out.mkdir(parents=True, exist_ok=True)

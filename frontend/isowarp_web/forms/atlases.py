@@ -11,7 +11,7 @@ from isowarp_platform.accounts.models import Department
 from isowarp_platform.accounts.selectors import list_departments
 from isowarp_platform.atlases.models import MAX_NAME_LENGTH, Library
 from isowarp_platform.atlases.selectors import Spelling, list_versions, usable_in
-from isowarp_platform.patients.models import Patient, Volume, VolumeState
+from isowarp_platform.patients.models import Patient
 from isowarp_platform.patients.selectors import list_volumes
 from isowarp_platform.radiotherapy.selectors import list_structures
 from isowarp_web.forms.choosing import ChoosingForm
@@ -46,11 +46,7 @@ class SettingsForm(forms.Form):
 
 def posted_names(data: QueryDict, spellings: list[Spelling]) -> dict[str, str]:
     """Each row's field is named by its place in the list."""
-    return {one.name: data[f"name-{index}"] for index, one in enumerate(spellings) if f"name-{index}" in data}  # type: ignore[misc]
-
-
-def _ready_volumes(request: Request, patient: Patient) -> list[Volume]:
-    return list(list_volumes(request.user, patient).filter(state=VolumeState.READY))
+    return {one.name: data.get(f"name-{index}", "") for index, one in enumerate(spellings) if f"name-{index}" in data}
 
 
 class SegmentationForm(ChoosingForm):
@@ -58,7 +54,7 @@ class SegmentationForm(ChoosingForm):
 
     def __init__(self, request: Request, patient: Patient) -> None:
         super().__init__(request)
-        self.volumes = _ready_volumes(request, patient)
+        self.volumes = list(list_volumes(self.user, patient))
         self.volume = self.choose("volume", self.volumes, "Choose a series.", next(reversed(self.volumes), None))
         usable = list_versions(self.user).filter(library__in=usable_in(patient.department_id), atlas_count__gt=0)
         every = list(usable.select_related("library__department").order_by("library__name", "library_id", "-number"))
@@ -81,7 +77,7 @@ class AtlasForm(ChoosingForm):
         super().__init__(request)
         solid = list_structures(self.user, patient=patient, with_volume=True)
         contoured = set(solid.values_list("structure_set__volumes", flat=True))
-        self.volumes = [volume for volume in _ready_volumes(request, patient) if volume.id in contoured]
+        self.volumes = [volume for volume in list_volumes(self.user, patient) if volume.id in contoured]
         self.volume = self.choose("volume", self.volumes, "Choose a series.", next(iter(self.volumes), None))
         self.libraries = list(Library.objects.filter(department_id=patient.department_id))
         self.library = self.choose("library", self.libraries, "Choose a library.", next(iter(self.libraries), None))

@@ -13,13 +13,13 @@ from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 
 from isowarp_platform.accounts.models import User
 from isowarp_platform.accounts.services import claim_account, drop_temporary_password
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.sign_ins import record_refusal
+from isowarp_web.views.requests import own_path
 
 REFUSALS = {
     "sso_unreachable": "The identity provider could not be reached, or its answer could not be read.",
@@ -35,14 +35,11 @@ PROVIDER_FAULTS = (OSError, ValueError, KeyError)
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
     """A link leads here, because the content security policy would not let a form be redirected to the provider."""
-    target = request.GET.get("next", "")
-    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, allowed_hosts=None)
+    target = own_path(request.GET.get("next", ""))
     provider = get_adapter().get_provider(request, "oidc")
     try:
         # Without the prompt, the provider's own session would undo a sign-out or time-out on a shared computer.
-        response: HttpResponse = provider.redirect(
-            request, "login", next_url=target if is_ours else None, auth_params={"prompt": "login"}
-        )
+        response: HttpResponse = provider.redirect(request, "login", next_url=target, auth_params={"prompt": "login"})
     except PROVIDER_FAULTS:
         return _refuse(request, "sso_unreachable")
     return response

@@ -69,10 +69,13 @@ def computation_page(request: Request, rows: QuerySet[Any], job_field: str = "id
     return {"page": page, "computations": computations_for(page)}
 
 
+def own_path(target: str) -> str | None:
+    """None for an address that would lead to another site."""
+    return target if target.startswith("/") and url_has_allowed_host_and_scheme(target, allowed_hosts=None) else None
+
+
 def go_back(request: Request) -> HttpResponse:
-    target = request.POST.get("next", "")
-    is_ours = target.startswith("/") and url_has_allowed_host_and_scheme(target, allowed_hosts=None)
-    return HttpResponseRedirect(target if is_ours else reverse("worklist"))
+    return HttpResponseRedirect(own_path(request.POST.get("next", "")) or reverse("worklist"))
 
 
 @contextmanager

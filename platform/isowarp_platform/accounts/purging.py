@@ -16,13 +16,13 @@ from django.utils import timezone
 
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import Erasure
+from isowarp_platform.accounts.reach import CHUNK_KEYS
 from isowarp_platform.entity import Entity
 from isowarp_platform.patients.models import Instance, Outcome, UploadFile
 
 SETTLING = timedelta(minutes=10)
 """By then, a job that was running has stopped, and a folder that was being published has its row."""
 PUBLISHED = ("results", "volumes", "overlays", "exports", "atlases")
-CHUNK_KEYS = 5_000
 WAIT_FOR_READERS_MS = 1_000
 
 
@@ -32,17 +32,17 @@ def finish_erasures() -> None:
     with storage.taking_turns("erase"):
         if fresh := list(Erasure.objects.filter(purged=False)):
             for erasure in fresh:
-                _remove(storage.folder(path) for path in erasure.paths)
+                remove_paths(storage.folder(path) for path in erasure.paths)
                 _remove_originals(erasure)
             _compact_database()
             Erasure.objects.filter(id__in=[erasure.id for erasure in fresh]).update(purged=True)
         if _empty_journal():
             for erasure in Erasure.objects.filter(purged=True, created_at__lt=timezone.now() - SETTLING):
-                _remove(_ownerless(erasure))
+                remove_paths(_ownerless(erasure))
                 erasure.delete()
 
 
-def _remove(paths: Iterable[Path]) -> None:
+def remove_paths(paths: Iterable[Path]) -> None:
     changed = set()
     for path in paths:
         with suppress(FileNotFoundError):
@@ -63,7 +63,7 @@ def _remove_originals(erasure: Erasure) -> None:
         hashes = set(erasure.originals[start : start + CHUNK_KEYS])
         for holders in (instances, unfiled):
             hashes -= set(holders.filter(sha256__in=hashes).values_list("sha256", flat=True))
-        _remove(storage.original_path(erasure.department_id, sha256) for sha256 in hashes)
+        remove_paths(storage.original_path(erasure.department_id, sha256) for sha256 in hashes)
 
 
 def _ownerless(erasure: Erasure) -> list[Path]:

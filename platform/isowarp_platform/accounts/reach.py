@@ -44,7 +44,8 @@ class Reach:
     def last_added(self) -> datetime:
         dated = [model for model in self.tables() if issubclass(model, Entity)]
         chunks = [chunk for model in dated for chunk in _chunks(model, "pk", self.keys[model])]
-        return max(chunk.aggregate(last=Max("created_at"))["last"] for chunk in chunks)  # type: ignore[no-any-return]
+        times: list[datetime] = [chunk.aggregate(last=Max("created_at"))["last"] for chunk in chunks]
+        return max(times)
 
     def delete(self) -> None:
         """In any order, because the database checks foreign keys when the transaction commits."""

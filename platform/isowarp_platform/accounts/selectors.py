@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import Department, Membership, Token, User
 from isowarp_platform.audit.models import Event, EventKind
-from isowarp_platform.searching import matching_words
+from isowarp_platform.searching import equal_to, matching_words
 
 
 def list_departments(user: User, action: Action = Action.VIEW) -> QuerySet[Department]:
@@ -25,15 +25,11 @@ def list_users(
     """The user and the members of the departments they manage, with the `memberships` that they may know of."""
     visible = Membership.objects.filter(Q(user=user) | Q(department_id__in=department_ids(user, Action.MANAGE)))
     users = User.objects.filter(Q(id=user.id) | Q(id__in=visible.values("user_id")))
-    if held := {field: value for field, value in {"department_id": department_id, "role": role}.items() if value}:
-        users = users.filter(id__in=visible.filter(**held).values("user_id"))
+    if held := equal_to(department_id=department_id, role=role):
+        users = users.filter(id__in=visible.filter(held).values("user_id"))
     if active is not None:
         users = users.filter(is_active=active)
-    for word in search.split()[:20]:
-        # SQLite ignores case only in ASCII, so a name is also tried with the capital that it is likely to have.
-        names = Q(full_name__icontains=word) | Q(full_name__icontains=word.title())
-        users = users.filter(names | Q(username__icontains=word))
-    return users.prefetch_related(
+    return users.filter(matching_words(search, "full_name", "username")).prefetch_related(
         Prefetch("memberships", visible.select_related("department").order_by("department__name", "role"))
     )
 

@@ -1,6 +1,7 @@
 """A library is visible in its own department, and in those that it is shared with. Whose its atlases are is not."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -14,7 +15,7 @@ from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.atlases.models import Atlas, Import, Library, Segmentation, Validation, Version
 from isowarp_platform.results.selectors import matching_patient, visible_computations
-from isowarp_platform.searching import matching_words
+from isowarp_platform.searching import equal_to, matching_words
 
 FINDINGS_FILE = "validation.json"
 
@@ -57,11 +58,7 @@ def owns(user: User, library: Library) -> bool:
 def list_versions(user: User, library: Library | None = None) -> QuerySet[Version]:
     """Newest first."""
     versions = Version.objects.filter(library__in=list_libraries(user)).select_related("library", "created_by")
-    return versions.filter(library=library) if library else versions
-
-
-def get_version(user: User, version_id: UUID) -> Version:
-    return get_object_or_404(list_versions(user), id=version_id)
+    return versions.filter(equal_to(library=library))
 
 
 def list_atlases(user: User, *, search: str = "") -> QuerySet[Atlas]:
@@ -93,8 +90,8 @@ def spellings(version: Version) -> list[Spelling]:
 
 def structure_counts(version: Version) -> dict[str, int]:
     """How many atlases have each of the library's structures."""
-    held = [name for atlas in version.atlases.all() for name in version.structures_of(atlas)]
-    return {name: held.count(name) for name in sorted(set(held), key=str.casefold)}
+    held = Counter(name for atlas in version.atlases.all() for name in version.structures_of(atlas))
+    return {name: held[name] for name in sorted(held, key=str.casefold)}
 
 
 def list_validations(user: User, library: Library | None = None) -> QuerySet[Validation]:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
@@ -14,6 +15,7 @@ from isowarp.settings.segmentation import FEWEST_TO_LEARN, MultiAtlas, check_sam
 from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import Department, User
+from isowarp_platform.accounts.purging import remove_paths
 from isowarp_platform.atlases import versions
 from isowarp_platform.atlases.erasing import forget
 from isowarp_platform.atlases.models import MAX_NAME_LENGTH, Atlas, Import, Library, Segmentation, Validation, Version
@@ -109,12 +111,7 @@ def erase_atlas(*, user: User | None, atlas: Atlas) -> None:
     require(user, Action.ERASE, atlas.library.department_id)
     paths = [atlas.folder, *forget(user, [atlas], atlas.id)]
     atlas.delete()
-
-    def remove_files() -> None:
-        for path in paths:
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
-
-    transaction.on_commit(remove_files)
+    transaction.on_commit(partial(remove_paths, paths))
 
 
 @transaction.atomic

@@ -11,6 +11,7 @@ from isowarp_platform.audit.models import NO_DEPARTMENT, SCOPE, Event, EventKind
 from isowarp_platform.patients.selectors import list_patients
 from isowarp_platform.periods import within
 from isowarp_platform.reviews.models import Comment, Countersignature, Decision
+from isowarp_platform.searching import equal_to
 
 CHUNK_EVENTS = 500
 WORDS = {
@@ -51,8 +52,7 @@ def list_events(
     events = Event.objects.alias(scope=SCOPE).filter(
         within("time", since, until), scope__in=scopes & {UUID(str(department_id))} if department_id else scopes
     )
-    exact = {"kind": kind, "actor_id": actor_id, "patient_id": patient_id}
-    events = events.filter(**{field: value for field, value in exact.items() if value})
+    events = events.filter(equal_to(kind=kind, actor_id=actor_id, patient_id=patient_id))
     if search := search.strip():
         events = events.filter(patient__in=list_patients(user, search=search).values("id"))
     # With joins instead, the database would sort every match before it took a page.

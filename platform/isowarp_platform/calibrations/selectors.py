@@ -15,7 +15,7 @@ from isowarp_platform.calibrations.models import Calibration, CalibrationStudy
 from isowarp_platform.patients.models import Volume, VolumeState
 from isowarp_platform.radiotherapy.models import Structure
 from isowarp_platform.radiotherapy.selectors import list_structures
-from isowarp_platform.searching import matching_words
+from isowarp_platform.searching import equal_to, matching_words
 
 Scan = tuple[Volume, Structure | None]
 SEARCHED = ("modality", "department__name")
@@ -34,8 +34,7 @@ def active_calibration(
 def list_calibrations(user: User, *, study: CalibrationStudy | None = None, search: str = "") -> QuerySet[Calibration]:
     """Newest first."""
     found = Calibration.objects.filter(matching_words(search, *SEARCHED), department_id__in=department_ids(user))
-    found = found.filter(study=study) if study else found
-    return found.select_related("department", "created_by").order_by("-created_at")
+    return found.filter(equal_to(study=study)).select_related("department", "created_by").order_by("-created_at")
 
 
 def get_calibration(user: User, calibration_id: UUID) -> Calibration:

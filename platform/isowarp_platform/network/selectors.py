@@ -10,6 +10,7 @@ from isowarp_platform.network.models import Caller, Destination, Sending
 from isowarp_platform.periods import within
 from isowarp_platform.results.models import Result
 from isowarp_platform.results.selectors import matching_patient
+from isowarp_platform.searching import equal_to
 
 
 def list_callers(user: User) -> QuerySet[Caller]:
@@ -25,7 +26,7 @@ def get_caller(user: User, caller_id: UUID) -> Caller:
 def list_destinations(user: User, *, department_id: UUID | None = None) -> QuerySet[Destination]:
     """Every member sees their departments' destinations, to choose one."""
     destinations = Destination.objects.filter(removed=False, department_id__in=department_ids(user))
-    destinations = destinations.filter(department_id=department_id) if department_id else destinations
+    destinations = destinations.filter(equal_to(department_id=department_id))
     return destinations.select_related("department").order_by("department__name", "name")
 
 
@@ -46,8 +47,7 @@ def list_sendings(
     """Newest first, with `result`, `destination`, `requested_by`, `job` and the confirmed `files`."""
     sendings = Sending.objects.filter(job__department_id__in=department_ids(user))
     sendings = sendings.filter(matching_patient(user, search, "job__"), within("created_at", since, until))
-    wanted = {"result": result, "job__state": state, "destination_id": destination_id}
-    sendings = sendings.filter(**{field: value for field, value in wanted.items() if value})
+    sendings = sendings.filter(equal_to(result=result, job__state=state, destination_id=destination_id))
     related = sendings.select_related("destination", "requested_by", "job").prefetch_related("files", "result__patient")
     return related.order_by("-created_at", "id")
 

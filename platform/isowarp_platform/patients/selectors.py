@@ -21,6 +21,7 @@ from isowarp_platform.patients.models import (
 )
 from isowarp_platform.periods import within
 from isowarp_platform.radiotherapy.models import RtObject, uploaded_in
+from isowarp_platform.searching import MOST_WORDS, equal_to
 
 UPLOAD_STATES = {
     "unfinished": Q(job=None, expired=False),
@@ -41,8 +42,8 @@ def list_patients(
 ) -> QuerySet[Patient]:
     """Newest first. Every word of `search` must occur in a name or the ID."""
     patients = Patient.objects.filter(within("created_at", since, until), department_id__in=department_ids(user))
-    patients = patients.filter(department_id=department_id) if department_id else patients
-    for word in search.casefold().replace(",", " ").replace("\0", " ").split()[:20]:
+    patients = patients.filter(equal_to(department_id=department_id))
+    for word in search.casefold().replace(",", " ").replace("\0", " ").split()[:MOST_WORDS]:
         patients = patients.filter(search_text__contains=word)
     return patients.select_related("department").order_by("-created_at")
 
@@ -91,7 +92,7 @@ def get_upload(user: User, upload_id: UUID) -> Upload:
 
 def list_upload_files(user: User, upload: Upload, *, outcome: str = "") -> QuerySet[UploadFile]:
     files = UploadFile.objects.filter(upload=upload, upload__department_id__in=department_ids(user))
-    return (files.filter(outcome=outcome) if outcome else files).order_by("name", "id")
+    return files.filter(equal_to(outcome=outcome)).order_by("name", "id")
 
 
 def list_conflicts(user: User, *, unresolved: bool = False) -> QuerySet[Conflict]:

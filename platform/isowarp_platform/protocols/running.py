@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
 
 from isowarp.errors import InputError
 from isowarp_platform.accounts.access import Action
@@ -13,10 +12,11 @@ from isowarp_platform.derivations.services import request_propagation
 from isowarp_platform.jobs.models import Job, JobKind, JobState
 from isowarp_platform.notices.models import NoticeKind
 from isowarp_platform.notices.services import members, tell
-from isowarp_platform.patients.models import Conflict, Patient, Series, UploadFile, Volume, VolumeState
+from isowarp_platform.patients.models import Conflict, Patient, Upload, Volume, VolumeState
 from isowarp_platform.protocols import matching
 from isowarp_platform.protocols.models import ArrivingRole, Protocol, Run, RunState
 from isowarp_platform.radiotherapy.linking import current_volumes
+from isowarp_platform.radiotherapy.reading import touched_patients
 from isowarp_platform.registrations.guidance import Guidance
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
@@ -28,9 +28,7 @@ OPEN = (RunState.HELD, RunState.REGISTERING)
 def follow_job(job: Job, **_: object) -> None:
     """Every route into the archive ends in a staging job. Even one that failed may have staged most of its series."""
     if job.kind == JobKind.STAGING and job.state != JobState.CANCELLED and _protocols(job.department_id):
-        files = UploadFile.objects.filter(upload_id=job.subject_id).values("series_id")
-        touched = Series.objects.filter(Q(changed_by_id=job.subject_id) | Q(id__in=files))
-        patients = Patient.objects.filter(id__in=touched.values("study__patient_id"))
+        patients = touched_patients(Upload.objects.get(id=job.subject_id))
     elif job.kind == JobKind.REGISTRATION and Run.objects.filter(registration__job=job, state__in=OPEN).exists():
         patients = Patient.objects.filter(registrations__job=job)
     else:

@@ -7,7 +7,7 @@ from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.protocols.models import Protocol, Run
 from isowarp_platform.results.selectors import matching_patient
-from isowarp_platform.searching import matching_words
+from isowarp_platform.searching import equal_to, matching_words
 
 
 def list_protocols(user: User, *, search: str = "") -> QuerySet[Protocol]:
@@ -24,8 +24,7 @@ def get_protocol(user: User, protocol_id: UUID) -> Protocol:
 def list_runs(user: User, *, search: str = "", state: str = "", protocol: str = "") -> QuerySet[Run]:
     """Newest first."""
     runs = Run.objects.filter(matching_patient(user, search, "volume__"), matching_words(protocol, "protocol__name"))
-    runs = runs.filter(protocol__department_id__in=department_ids(user))
-    runs = runs.filter(state=state) if state else runs
+    runs = runs.filter(equal_to(state=state), protocol__department_id__in=department_ids(user))
     runs = runs.select_related("protocol", "volume__patient", "volume__series").defer("volume__slices")
     return runs.order_by("-created_at", "id")
 

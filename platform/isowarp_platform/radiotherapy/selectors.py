@@ -8,15 +8,14 @@ from isowarp_platform.accounts.access import department_ids
 from isowarp_platform.accounts.models import User
 from isowarp_platform.patients.models import Patient, Upload, Volume
 from isowarp_platform.radiotherapy.models import HistogramSet, RtObject, Structure, uploaded_in
+from isowarp_platform.searching import equal_to
 
 
 def list_rt_objects(
     user: User, *, patient: Patient | None = None, volume: Volume | None = None, kind: str = "", usable: bool = False
 ) -> QuerySet[RtObject]:
     """Oldest first, with their `volumes` and `structures`. Those whose file was replaced are left out."""
-    found = _rt_objects(user).filter(instance__replaced=False)
-    wanted = {"patient": patient, "volumes": volume, "kind": kind}
-    found = found.filter(**{field: value for field, value in wanted.items() if value})
+    found = _rt_objects(user).filter(equal_to(patient=patient, volumes=volume, kind=kind), instance__replaced=False)
     return found.filter(problem="") if usable else found
 
 
@@ -49,8 +48,7 @@ def get_structures(user: User, structure_ids: list[UUID]) -> list[Structure]:
 
 def list_histogram_sets(user: User, *, dose: RtObject | None = None) -> QuerySet[HistogramSet]:
     """Newest first."""
-    found = HistogramSet.objects.filter(dose__patient__department_id__in=department_ids(user))
-    found = found.filter(dose=dose) if dose else found
+    found = HistogramSet.objects.filter(equal_to(dose=dose), dose__patient__department_id__in=department_ids(user))
     return found.select_related("job", "dose__patient").order_by("-created_at")
 
 
