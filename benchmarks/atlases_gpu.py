@@ -15,6 +15,7 @@ from isolation import timed
 
 from isowarp.geometry import Grid, Image
 from isowarp.kernels.device import device_name
+from isowarp.progress import silent
 from isowarp.qa.overlap import dice
 from isowarp.registration.fields import densify
 from isowarp.segmentation.atlas import prepare_target
@@ -41,9 +42,7 @@ def measure(arrays: dict[str, np.ndarray], batches: tuple[int, ...], scratch: Pa
 
     def register(batch: int) -> dict[Member, object]:
         store = Store(Path(mkdtemp(dir=scratch)))
-        return register_atlases(
-            target, library.members, library.shapes, settings, store, lambda *_: None, batch
-        ).matches
+        return register_atlases(target, library.members, library.shapes, settings, store, silent, batch).matches
 
     found = {}
     for batch in batches:

@@ -3,6 +3,7 @@
 import json
 import os
 import tarfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,6 +57,24 @@ def unpacked(name: str, scratch: Path) -> Path:
     with tarfile.open(PUBLIC_DATA / "dicom" / f"{name}.tar.xz") as archive:
         archive.extractall(scratch, filter="data")
     return scratch / name
+
+
+def planning_ct(scratch: Path) -> Path:
+    """A folder with only the 177 slices of a real planning CT of a head phantom."""
+    folder = unpacked("eclipse-head-phantom", scratch)
+    for path in folder.iterdir():
+        if not path.name.startswith("CT."):
+            path.unlink()
+    return folder
+
+
+def popi_cases(scratch: Path, phases: Iterable[str]) -> Iterator[Case]:
+    """From phase 10 of the POPI 4DCT to each of those phases."""
+    folder = unpacked("popi-4dct", scratch)
+    fixed = isowarp.read(folder / "10")
+    for phase in phases:
+        marks = Landmarks(*(np.loadtxt(folder / "landmarks" / f"{name}.txt") for name in ("10", phase)))
+        yield Case(f"popi-{phase}", fixed, isowarp.read(folder / phase), landmarks={"error mm": marks})
 
 
 def dice_by_label(fixed_labels: Image, moving_labels: Image, transform: DisplacementField) -> dict[int, float]:

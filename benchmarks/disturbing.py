@@ -1,10 +1,10 @@
 """Known, simulated motion applied to a real scan."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 import isowarp
 from isowarp import DisplacementField, Grid, Image
+from isowarp.geometry.poses import from_six
 from isowarp.kernels.layers import Layer
 from isowarp.registration.fields import densify
 
@@ -14,10 +14,7 @@ def known_motion(grid: Grid, shift_mm: tuple, degrees: tuple, sigma_mm: float, s
     knots = grid.resized(np.maximum(np.round(grid.extent_mm / 30), 3))
     waves = np.random.default_rng(seed).normal(0, sigma_mm, (3, *knots.shape)).astype(np.float32)
     nodes = Layer(waves, knots).on(grid.resized(np.multiply(knots.shape, 8)), cubic=True)
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
-    matrix[:3, 3] = grid.centre + shift_mm - matrix[:3, :3] @ grid.centre
-    return densify(nodes.values, nodes.grid, matrix, grid)
+    return densify(nodes.values, nodes.grid, from_six((*shift_mm, *degrees), grid.centre), grid)
 
 
 def disturbed(image: Image, motion: DisplacementField, noise: float = 0) -> Image:

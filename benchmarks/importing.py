@@ -21,7 +21,7 @@ import psutil
 import pydicom
 import requests
 
-from benchmarks.reading import unpack_ct
+from benchmarks.cases import planning_ct
 
 BROWSER_CONNECTIONS = 4
 
@@ -141,7 +141,7 @@ def main() -> None:
         configure()
         from tests.support.platform_server import Server
 
-        template, ct = Server.create(scratch), unpack_ct(scratch)
+        template, ct = Server.create(scratch), planning_ct(scratch)
         for times in arguments.times:
             files = stacked(ct, times, scratch / f"times-{times}")
             for way in arguments.ways:

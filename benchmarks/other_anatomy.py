@@ -11,7 +11,7 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from cases import PUBLIC_DATA, Case, dice_by_label, load_pair, score, unpacked
+from cases import PUBLIC_DATA, Case, dice_by_label, load_pair, popi_cases, score, unpacked
 from disturbing import disturbed, known_motion
 from scipy import ndimage
 
@@ -97,12 +97,8 @@ def couch(_: Path) -> None:
 
 
 def popi(scratch: Path) -> None:
-    folder = unpacked("popi-4dct", scratch)
-    fixed, errors = isowarp.read(folder / "10"), []
-    for phase in ("00", "20", "30", "40", "50", "60", "70", "80", "90"):
-        marks = Landmarks(*(np.loadtxt(folder / "landmarks" / f"{name}.txt") for name in ("10", phase)))
-        case = Case(phase, fixed, isowarp.read(folder / phase), landmarks={"error mm": marks})
-        errors.append(score(case, isowarp.register(case.fixed, case.moving).field)["error mm"])
+    cases = popi_cases(scratch, ("00", "20", "30", "40", "50", "60", "70", "80", "90"))
+    errors = [score(case, isowarp.register(case.fixed, case.moving).field)["error mm"] for case in cases]
     print(f"POPI, phase 10 to the other nine: mean {mean(errors):.2f} mm, worst phase {max(errors):.2f} mm")
 
 

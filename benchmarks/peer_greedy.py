@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,7 +25,7 @@ def greedy(case: Case) -> tuple[DisplacementField, float]:
     if case.mask:
         images["mask"], common = as_simpleitk(case.mask), f"{common} -gm mask"
     with_affine = not case.fixed.grid.matches(case.moving.grid)
-    with open(os.devnull, "w") as quiet:  # noqa: PTH123
+    with Path(os.devnull).open("w") as quiet:
         began = time.perf_counter()
         if with_affine:
             engine.execute(f"{common} {AFFINE} -o affine", affine=None, out=quiet, **images)

@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from cases import Case, load_pair, pair_names, unpacked
+from cases import Case, load_pair, pair_names, popi_cases
 from qa_pool import OURS, PEERS, pool
 from scipy.spatial import KDTree
 from sklearn.metrics import roc_auc_score
@@ -94,15 +94,6 @@ def report(title: str, rows: list[Judged]) -> None:
         )
 
 
-def popi(scratch: Path) -> list[Case]:
-    folder = unpacked("popi-4dct", scratch)
-    fixed, cases = isowarp.read(folder / "10"), []
-    for phase in ("30", "50", "70"):
-        marks = Landmarks(*(np.loadtxt(folder / "landmarks" / f"{name}.txt") for name in ("10", phase)))
-        cases.append(Case(f"popi-{phase}", fixed, isowarp.read(folder / phase), landmarks={"error mm": marks}))
-    return cases
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--fields", type=Path)
@@ -110,7 +101,8 @@ if __name__ == "__main__":
     parser.add_argument("--popi", action="store_true", help="the 4DCT, in place of the liver and the lung")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        cases = popi(Path(scratch)) if arguments.popi else map(load_pair, pair_names("liver") + pair_names("lung"))
+        pairs = map(load_pair, pair_names("liver") + pair_names("lung"))
+        cases = popi_cases(Path(scratch), ("30", "50", "70")) if arguments.popi else pairs
         folder, makers = arguments.fields or Path(scratch), tuple(arguments.makers)
         judged = {case.name: list(judge_pool(case, folder, makers)) for case in cases}
     for group in sorted({name.partition("-")[0] for name in judged}):

@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 import isowarp
 from isowarp import DisplacementField, Grid, Image, LinearTransform
+from isowarp.geometry.poses import about
 from isowarp.qa.quality import Quality
 
 LANDMARK_PAIRS = pair_names("liver") + pair_names("lung")
@@ -56,9 +57,7 @@ def turned(_: Path) -> None:
     case = load_pair("lung-followup")
     grid, right = case.moving.grid, isowarp.register(case.fixed, case.moving).field
     for axis, degrees in (("z", 180), ("y", 180), ("z", 90), ("x", 90), ("z", 135)):
-        matrix = np.eye(4)
-        matrix[:3, :3] = Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
-        matrix[:3, 3] = grid.centre - matrix[:3, :3] @ grid.centre
+        matrix = about(grid.centre, Rotation.from_euler(axis, degrees, degrees=True).as_matrix())
         origin, direction = matrix[:3] @ (*grid.origin, 1), grid.direction @ matrix[:3, :3].T
         moving = replace(case.moving, grid=Grid(grid.shape, grid.spacing, origin, direction))
         result = isowarp.register(case.fixed, moving)

@@ -3,8 +3,6 @@
 python benchmarks/reading.py
 """
 
-import os
-import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,13 +11,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
+from cases import planning_ct
 from scipy import ndimage
 
 from isowarp.geometry import DisplacementField, Grid
 from isowarp.io import itk, read_image
-
-PUBLIC_DATA = Path(os.environ.get("ISOWARP_PUBLIC_DATA") or Path(__file__).parents[2] / "shared" / "data")
-CT_SET = "eclipse-head-phantom"
 
 
 def compare(task: str, ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> None:
@@ -40,14 +36,8 @@ def simpleitk_series(folder: Path) -> sitk.Image:
     return reader.Execute()
 
 
-def unpack_ct(scratch: Path) -> Path:
-    with tarfile.open(PUBLIC_DATA / "dicom" / f"{CT_SET}.tar.xz") as archive:
-        archive.extractall(scratch, [m for m in archive if Path(m.name).name.startswith("CT.")], filter="data")
-    return scratch / CT_SET
-
-
 def time_reading(scratch: Path) -> None:
-    folder = unpack_ct(scratch)
+    folder = planning_ct(scratch)
     if not np.array_equal(read_image(folder).voxels, sitk.GetArrayFromImage(simpleitk_series(folder))):
         raise SystemExit("The two readers disagree.")
     compare("Read 512×512×177 DICOM", lambda: read_image(folder), lambda: simpleitk_series(folder), repeats=5)

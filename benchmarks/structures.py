@@ -10,10 +10,8 @@ Each side starts from the RTSTRUCT or RTDOSE file, or ends with one. Reading the
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +19,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-PUBLIC_DATA = Path(os.environ.get("ISOWARP_PUBLIC_DATA") or Path(__file__).parents[2] / "shared" / "data")
 SETS = ("pancreas-ct-cbct", "tps-rt-objects")
 CT, CONTOURS = "pancreas-ct-cbct/planning-ct", "pancreas-ct-cbct/planning-structures.dcm"
 PLAN = "tps-rt-objects/raystation"
@@ -94,10 +91,11 @@ def main() -> None:
     if options.as_peer:
         print(json.dumps(best_seconds(peer_tasks(options.as_peer), options.repeats)))
         return
+    from cases import unpacked  # it needs Isowarp, which the peers' Python lacks
+
     with TemporaryDirectory() as folder:
         for name in SETS:
-            with tarfile.open(PUBLIC_DATA / "dicom" / f"{name}.tar.xz") as archive:
-                archive.extractall(folder, filter="data")
+            unpacked(name, Path(folder))
         command = [options.peers, __file__, "--as-peer", folder, "--repeats", str(options.repeats)]
         theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
         for task, our_s in best_seconds(isowarp_tasks(Path(folder)), options.repeats).items():
