@@ -29,3 +29,6 @@ def open_database() -> None:
         prepare()
     except OperationalError as error:
         raise InputError(f"The database cannot be opened: {str(error).splitlines()[0]}.") from None
+    from isowarp_platform.pairing import check_pairing
+
+    check_pairing()

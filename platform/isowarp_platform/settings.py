@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import dj_database_url
 from csp.constants import NONE, SELF
 from django.utils.functional import lazy
 
@@ -16,7 +15,7 @@ DATA_FOLDER = data_folder()
 DEBUG = False
 SECRET_KEY = lazy(read_key, str)(DATA_FOLDER / "keys" / "secret")
 AUDIT_KEY_FILE = DATA_FOLDER / "keys" / "audit"
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *os.environ.get("ISOWARP_HOSTS", "").replace(",", " ").split()]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.host_names()]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -84,11 +83,8 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
-DATABASES: dict[str, Any]
-if database_url := os.environ.get("ISOWARP_DATABASE_URL"):
-    DATABASES = {"default": dj_database_url.parse(database_url, conn_max_age=60, conn_health_checks=True)}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_FOLDER / "isowarp.sqlite3"}}
+EMBEDDED_DATABASE = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_FOLDER / "isowarp.sqlite3"}
+DATABASES: dict[str, Any] = {"default": environment.database() or EMBEDDED_DATABASE}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"] |= {
         "CONN_MAX_AGE": None,
@@ -98,8 +94,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-BROKER_URL = os.environ.get("ISOWARP_BROKER_URL", "")
-WARM_UP = os.environ.get("ISOWARP_WARM_UP") != "0"
+BROKER_URL = environment.broker_url()
+WARM_UP = environment.switch("ISOWARP_WARM_UP", default=True)
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
@@ -141,8 +137,12 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 
-BEHIND_HTTPS_PROXY = os.environ.get("ISOWARP_HTTPS") == "1"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_HTTPS_PROXY
+BEHIND_HTTPS_PROXY = environment.switch("ISOWARP_HTTPS", default=False)
+PROXIES = environment.proxies(https=BEHIND_HTTPS_PROXY)
+if BEHIND_HTTPS_PROXY:
+    MIDDLEWARE.insert(0, "isowarp_platform.proxies.believing_proxies")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_HTTPS_PROXY
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_HTTPS_PROXY
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_HTTPS_PROXY else 0
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -157,10 +157,10 @@ CONTENT_SECURITY_POLICY = {
 SITE_URL = os.environ.get("ISOWARP_URL", "").rstrip("/")
 EMAIL_HOST = os.environ.get("ISOWARP_EMAIL_HOST", "")
 NOTICE_EMAIL = bool(EMAIL_HOST)
-EMAIL_USE_TLS = os.environ.get("ISOWARP_EMAIL_TLS") != "0"
+EMAIL_USE_TLS = environment.switch("ISOWARP_EMAIL_TLS", default=True)
 EMAIL_PORT = environment.whole_number("ISOWARP_EMAIL_PORT", 587 if EMAIL_USE_TLS else 25, range(1, 65536))
 EMAIL_HOST_USER = os.environ.get("ISOWARP_EMAIL_USER", "")
-EMAIL_HOST_PASSWORD = os.environ.get("ISOWARP_EMAIL_PASSWORD", "")
+EMAIL_HOST_PASSWORD = environment.secret("ISOWARP_EMAIL_PASSWORD")
 DEFAULT_FROM_EMAIL = os.environ.get("ISOWARP_EMAIL_FROM", "isowarp@localhost")
 EMAIL_TIMEOUT = 10
 
@@ -169,7 +169,7 @@ NINJA_PAGINATION_MAX_LIMIT = 500
 NINJA_PAGINATION_MAX_OFFSET = 2**31
 
 USE_I18N = False
-TIME_ZONE = os.environ.get("ISOWARP_TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone()
 
 LOGGING = {
     "version": 1,

@@ -42,7 +42,7 @@ def test_only_people_whom_an_admin_named_get_in(transactional_db, tmp_path):
 
 def test_without_the_extra_every_page_loads_and_a_provider_is_refused_in_a_sentence(tmp_path):
     last_line = python(tmp_path, "-c", WITHOUT_THE_EXTRA).stderr.splitlines()[-1]
-    assert last_line.endswith("needs the extra `oidc`: pip install 'isowarp[oidc]'.")
+    assert last_line.endswith("needs the extra `oidc`: in Isowarp's folder, run pip install '.[oidc]'.")
 
 
 def sign_in_in_every_way(provider):
