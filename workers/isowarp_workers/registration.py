@@ -9,6 +9,7 @@ import isowarp
 from isowarp.geometry import DisplacementField, Image, LinearTransform, Transform
 from isowarp.geometry.rasterising import to_image
 from isowarp.io import itk, rt
+from isowarp.progress import between
 from isowarp.registration.transforms import field_on
 from isowarp.settings import method_from_record
 from isowarp_platform.jobs.attempts import Attempt
@@ -49,17 +50,18 @@ def register_volumes(attempt: Attempt) -> None:
         found = _solved(attempt, request, guidance, fixed, moving, region)
     folder = attempt.scratch / "result"
     folder.mkdir()
-    # Writing waits mostly for the disk, so it goes on beside the rest.
-    with ThreadPoolExecutor(1) as pool:
+    # Each kind of writing keeps one core or the disk busy, so they go on beside each other and the rest.
+    with ThreadPoolExecutor(2) as pool:
         transform_saved = pool.submit(_save_transform, folder, found, fixed, moving)
         judgement = judge_request(attempt, request, guidance, images, region, found.field)
         attempt.report(0.88, "Saving the result")
         quality, assessment = judgement.quality, judgement.quality.assessment
         warped = assessment.warped if assessment else isowarp.resample(as_scanned(moving), fixed.grid, found.field)
-        warped_saved = pool.submit(itk.write_image, warped, folder / "warped.nii.gz")
         shown = found.transform if isinstance(found.transform, LinearTransform) else found.field
-        write_scene(folder / "viewer", fixed, moving, warped, shown, quality)
+        scene_saved = pool.submit(write_scene, folder / "viewer", fixed, moving, warped, shown, quality)
+        warped_saved = pool.submit(itk.write_image, warped, folder / "warped.nii.gz")
         band_notes = save_quality(folder, request, guidance, quality)
+        scene_saved.result()
         warped_saved.result()
     notes = [*_reading_notes(fixed, moving), *transform_saved.result(), *band_notes]
     proposal = Proposal(quality.verdict, quality.reasons, quality.error_mm)
@@ -94,7 +96,7 @@ def _solved(
         ],
         landmarks=guidance.landmarks,
         initial=guidance.initial,
-        progress=lambda fraction, message: attempt.report(0.05 + 0.35 * fraction, message),
+        progress=between(attempt.report, 0.05, 0.4),
     )
     return _Found(solution.transform, solution.field, solution.status, solution.record())
 

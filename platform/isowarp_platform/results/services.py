@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -42,13 +43,16 @@ def publish_result(
     """
     job = attempt.job
     request = computation_of(job)
+    files = sorted(filter(Path.is_file, folder.iterdir()))
+    with ThreadPoolExecutor() as pool:
+        hashes = pool.map(storage.file_sha256, files)
     result = Result(
         job=job,
         patient_id=job.patient_id,
         kind=job.kind,
         status=status,
         input_hashes=dict(input_hashes),
-        file_hashes={path.name: storage.file_sha256(path) for path in sorted(folder.iterdir()) if path.is_file()},
+        file_hashes={path.name: sha256 for path, sha256 in zip(files, hashes, strict=True)},
         settings=dict(settings),
         software_version=__version__,
         device=device,

@@ -39,13 +39,14 @@ def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str, inf
         for start in range(0, len(voxels), EDGE):
             part = voxels[start : start + EDGE]
             filled = slab[: len(part), : part.shape[1], : part.shape[2]]
-            filled[...] = part
+            shown = True if known is None else known[start : start + EDGE]
+            # Converting to half floats is the slow part, and most of a map lies outside the body.
+            filled[...] = UNKNOWN[dtype]
+            np.copyto(filled, part, casting="unsafe", where=shown)
             if infinite is not None:
-                filled[infinite[start : start + EDGE]] = np.inf
-            if known is not None:
-                filled[~known[start : start + EDGE]] = UNKNOWN[dtype]
-            cubes = slab.reshape(edges[0], counts[1], edges[1], counts[2], edges[2]).transpose(1, 3, 0, 2, 4)
-            file.write(cubes.tobytes())
+                np.copyto(filled, np.inf, where=shown & infinite[start : start + EDGE])
+            rows = slab.view(f"V{edges[2] * slab.itemsize}").reshape(edges[0], counts[1], edges[1], counts[2])
+            file.write(np.ascontiguousarray(rows.transpose(1, 3, 0, 2)).view(dtype))
 
 
 def read_slice(path: Path, shape: list[int], axis: int, index: int) -> NDArray[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from isowarp.geometry import Points
 from isowarp.geometry.rasterising import volume_cc
-from isowarp.geometry.structures import Structure
+from isowarp.geometry.structures import Structure, hex_colour
 from isowarp_platform.viewing.manifests import Manifest, read_json, write_json
 
 SUMMARY = "structures.json"
@@ -36,12 +36,11 @@ def contours_path(folder: Path) -> Path:
 
 
 def _summary(index: int, structure: Structure) -> dict[str, Any]:
-    red, green, blue = structure.colour or SPARE_COLOURS[index % len(SPARE_COLOURS)]
     return {
         "index": index,
         "number": structure.number,
         "name": structure.name,
-        "colour": f"#{red:02x}{green:02x}{blue:02x}",
+        "colour": hex_colour(structure.colour or SPARE_COLOURS[index % len(SPARE_COLOURS)]),
         "type": structure.interpreted_type,
         "note": structure.note,
         "frame_of_reference": structure.frame_of_reference,

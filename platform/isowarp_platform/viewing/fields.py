@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
-from isowarp.geometry import LinearTransform, Mask, Matrix, Points, Transform, Voxels
+from isowarp.geometry import LinearTransform, Mask, Transform, Voxels
+from isowarp.geometry.poses import nearest_rigid
 from isowarp_platform.viewing.manifests import Manifest
 from isowarp_platform.viewing.orientation import Upright
 
@@ -40,15 +40,6 @@ def write_field(folder: Path, transform: Transform, upright: Upright, body: Mask
     rigid = nearest_rigid(fixed_mm, fixed_mm + values[chosen][:, :3]) if len(usable) > 3 else np.eye(4)
     is_linear = isinstance(transform, LinearTransform)
     return {"steps": steps, "rigid_fixed_to_moving": rigid.tolist(), "is_linear": is_linear}
-
-
-def nearest_rigid(fixed_mm: Points, moving_mm: Points) -> Matrix:
-    """The rotation and shift that map the fixed points closest to the moving ones, by least squares."""
-    fixed_centre, moving_centre = fixed_mm.mean(axis=0), moving_mm.mean(axis=0)
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.align_vectors(moving_mm - moving_centre, fixed_mm - fixed_centre)[0].as_matrix()
-    matrix[:3, 3] = moving_centre - matrix[:3, :3] @ fixed_centre
-    return matrix
 
 
 def sample_field(folder: Path, scene: Manifest, axis: int, index: int) -> Voxels:

@@ -4,18 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
+from isowarp.formats import Format
+
 Manifest = dict[str, Any]
 
 
 def write_json(path: Path, manifest: Manifest) -> None:
     draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(manifest, allow_nan=False, separators=(",", ":")))
+    draft.write_text(json.dumps(Format.VIEWER.stamped(manifest), allow_nan=False, separators=(",", ":")))
     draft.replace(path)
 
 
 def read_json(path: Path) -> Manifest | None:
     try:
-        manifest: Manifest = json.loads(path.read_bytes())
+        return Format.VIEWER.checked(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
-    return manifest

@@ -1,6 +1,7 @@
 """A scene is a folder: one file of voxels for each channel, all on one grid, and a manifest that describes them."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from isowarp_platform.viewing.orientation import Upright
 
 MANIFEST = "scene.json"
 FIELD_CHANNEL = "field"
+CHANNELS_AT_ONCE = 4
 
 
 def write_volume(folder: Path, image: Image, heat_maps: Sequence[HeatMap] = ()) -> None:
@@ -122,21 +124,23 @@ def _write_channels(folder: Path, images: dict[str, Image], heat_maps: Sequence[
         write_bricks(folder / f"{name}.npy", upright.turn(voxels), known, dtype, infinite)
         return {"name": name, "dtype": dtype}
 
+    def write_image(name: str, image: Image) -> Manifest:
+        return write(name, image.voxels, exact_type(image.voxels), image.scanned, None) | _describe_image(image)
+
+    def write_map(one: HeatMap) -> Manifest:
+        written = write(one.name, one.image.voxels, brief_type(one.image.voxels), one.region, one.unverified)
+        return written | _describe_heat_map(one, upright)
+
+    with ThreadPoolExecutor(CHANNELS_AT_ONCE) as pool:
+        written_images, written_maps = pool.map(write_image, images, images.values()), pool.map(write_map, heat_maps)
     return {
         "shape": upright.grid.shape,
         "spacing_mm": upright.grid.spacing,
         "index_to_patient": upright.grid.index_to_patient.tolist(),
         "planes": upright.planes(),
         "start": np.rint(upright.grid.to_index(_centre_of_overlap(images))).astype(int).tolist(),
-        "images": [
-            write(name, image.voxels, exact_type(image.voxels), image.scanned, None) | _describe_image(image)
-            for name, image in images.items()
-        ],
-        "heat_maps": [
-            write(one.name, one.image.voxels, brief_type(one.image.voxels), one.region, one.unverified)
-            | _describe_heat_map(one, upright)
-            for one in heat_maps
-        ],
+        "images": list(written_images),
+        "heat_maps": list(written_maps),
     }
 
 

@@ -9,9 +9,12 @@ from scipy import ndimage
 from isowarp.dose.histogram import Curve, Histogram, dose_at, from_samples, indices_in, sample_points
 from isowarp.geometry import Image
 from isowarp.geometry.dose import Dose
+from isowarp.geometry.rasterising import pitch_for
 from isowarp.geometry.structures import Structure
 from isowarp.measurement import Measurement
 
+MOST_POINTS = 500_000
+"""In a structure's bounding box. The dose lies on the image's grid here, which is far finer than the plan's."""
 MOST_PROBES = 20_000
 _TOWARDS_NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 _DIRECTIONS = _TOWARDS_NEIGHBOURS / np.linalg.norm(_TOWARDS_NEIGHBOURS, axis=1, keepdims=True)
@@ -41,7 +44,7 @@ class Band:
 
 def histogram_band(dose: Dose, structure: Structure, bound: Image) -> Band:
     """Each point may have any dose within its bound. A gradient would miss the penumbra beside a plateau."""
-    lattice, where, volumes_cc = sample_points(dose, structure)
+    lattice, where, volumes_cc = sample_points(dose, structure, pitch_for(structure, MOST_POINTS))
     indices = indices_in(dose.grid, lattice, where)
     doses_gy, known = dose_at(dose, indices)
     radii_mm = ndimage.map_coordinates(

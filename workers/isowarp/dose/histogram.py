@@ -76,13 +76,13 @@ def histogram(dose: Dose, structure: Structure) -> Histogram:
     return from_samples(structure.name, *dose_at(dose, indices_in(dose.grid, lattice, where)), volumes_cc)
 
 
-def sample_points(dose: Dose, structure: Structure) -> tuple[Grid, Curve, Curve]:
+def sample_points(dose: Dose, structure: Structure, finest_mm: float = 0) -> tuple[Grid, Curve, Curve]:
     """A lattice, the (3, n) indices of its points in the structure, and the volume in cc that each stands for."""
     dose.check_absolute()
     structure.check_frame(dose.grid)
     if not structure.has_volume or structure.slabs[0].lower_mm == structure.slabs[0].upper_mm:
         raise InputError(f"The structure “{structure.name}” has no volume, so it has no histogram.")
-    lattice = own_grid(structure, min(pitch_for(structure, LATTICE_POINTS), *dose.grid.spacing))
+    lattice = own_grid(structure, max(finest_mm, min(pitch_for(structure, LATTICE_POINTS), *dose.grid.spacing)))
     filled = occupancy(structure, lattice)
     where = np.nonzero(filled)
     volumes_cc = filled[where].astype(np.float64) * (lattice.voxel_volume_mm3 / 1000)
