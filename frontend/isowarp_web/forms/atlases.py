@@ -15,7 +15,7 @@ from isowarp_platform.patients.models import Patient
 from isowarp_platform.patients.selectors import list_volumes
 from isowarp_platform.radiotherapy.selectors import list_structures
 from isowarp_web.forms.choosing import ChoosingForm
-from isowarp_web.forms.registrations import field_for
+from isowarp_web.forms.settings import OptionsForm
 from isowarp_web.views.requests import Request, posted
 
 REGISTRATIONS = {"deformable": "Deformable (default)", "bspline": "B-spline", "demons": "Demons", "affine": "None"}
@@ -31,17 +31,13 @@ class LibraryForm(forms.Form):
         field.queryset = list_departments(request.user, Action.UPLOAD)
 
 
-class SettingsForm(forms.Form):
-    """A setting left blank takes its default."""
-
+class SettingsForm(OptionsForm):
     def __init__(self, data: QueryDict | None, *, with_fusion: bool = True) -> None:
-        super().__init__(data)
-        fields: dict[str, Any] = {option.name: field_for(option) for option in MultiAtlas.options()}
+        super().__init__(data, MultiAtlas)
+        fields: dict[str, Any] = self.fields
         fields["fusion"].choices, fields["registration"].choices = FUSION_LABELS.items(), REGISTRATIONS.items()
-        self.fields.update({name: field for name, field in fields.items() if with_fusion or name != "fusion"})
-
-    def record(self) -> dict[str, object]:
-        return {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+        if not with_fusion:
+            del fields["fusion"]
 
 
 def posted_names(data: QueryDict, spellings: list[Spelling]) -> dict[str, str]:

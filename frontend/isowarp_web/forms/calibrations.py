@@ -10,7 +10,7 @@ from isowarp_platform.accounts.access import Action
 from isowarp_platform.accounts.selectors import list_departments
 from isowarp_platform.calibrations import selectors
 from isowarp_web.forms.choosing import ChoosingForm
-from isowarp_web.forms.registrations import field_for
+from isowarp_web.forms.settings import OptionsForm
 from isowarp_web.views.requests import Request, posted
 
 OFFERED_PATIENTS = 10
@@ -32,8 +32,7 @@ class StudyForm(ChoosingForm):
         volumes = [volume for volume, _ in self.scans]
         self.ticked = self.tick("volumes", volumes, initially=volumes[:OFFERED_PATIENTS])
         self.fields["volumes"].error_messages["invalid_choice"] = "A chosen scan is no longer on offer; check the list."
-        self.settings = forms.Form(posted(request))
-        self.settings.fields.update({option.name: field_for(option) for option in StudySettings.options()})
+        self.settings = OptionsForm(posted(request), StudySettings)
 
     def _one_of(self, name: str, offered: Sequence[str]) -> str:
         self.fields[name] = forms.ChoiceField(choices=[(one, one) for one in offered], required=False)
@@ -47,7 +46,7 @@ class StudyForm(ChoosingForm):
         return {
             "department": self.department,
             "scans": [scan for scan in self.scans if scan[0] in self.ticked],
-            "settings": {name: value for name, value in self.settings.cleaned_data.items() if value is not None},
+            "settings": self.settings.record(),
         }
 
 

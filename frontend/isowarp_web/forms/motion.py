@@ -5,15 +5,14 @@ from typing import Any
 from django import forms
 
 from isowarp.settings.motion import MotionTraining, Tracking
-from isowarp_platform.learning.selectors import list_models, why_not_usable
-from isowarp_platform.motion.selectors import list_cines
-from isowarp_platform.motion.sequences import likely_sequences, sequence_of
+from isowarp_platform.learning.selectors import list_usable
+from isowarp_platform.motion.sequences import likely_sequences
 from isowarp_platform.patients.models import Patient
 from isowarp_platform.patients.selectors import list_volumes
 from isowarp_platform.radiotherapy.models import RtKind
 from isowarp_platform.radiotherapy.selectors import list_rt_objects, list_structures
 from isowarp_web.forms.choosing import ChoosingForm
-from isowarp_web.forms.registrations import SettingsForm
+from isowarp_web.forms.settings import SettingsForm
 from isowarp_web.views.requests import Request, posted
 
 LABELS = {
@@ -22,7 +21,6 @@ LABELS = {
     "online": "Online learning",
     "update_ms": "Update interval (ms)",
 }
-ROLES = [("", "Leave out"), ("training", "Train on it"), ("validation", "Validate on it")]
 
 
 class SequenceForm(ChoosingForm):
@@ -53,8 +51,7 @@ class CineForm(SequenceForm):
 
     def __init__(self, request: Request, patient: Patient) -> None:
         super().__init__(request, patient)
-        kind = MotionTraining.name
-        self.models = {str(m.id): m for m in list_models(self.user, kind=kind) if not why_not_usable(m, kind, patient)}
+        self.models = {str(model.id): model for model in list_usable(self.user, MotionTraining.name, patient)}
         choices = [("", "This patient's own first frames (default)"), *((k, m.label) for k, m in self.models.items())]
         self.fields["model"] = forms.ChoiceField(choices=choices, required=False, label="Encoder")
 
@@ -74,25 +71,3 @@ class TraceForm(forms.Form):
     file = forms.FileField(
         label="Marker trace", help_text="A CSV file with headings such as time (ms), x, y, z, in mm."
     )
-
-
-class TrainingForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="A name that is in use gives that model's next version.")
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(posted(request))
-        self.cines = {f"cine-{frames[0].id}": frames for frames in list_cines(request.user)}
-        for key, frames in self.cines.items():
-            menu = forms.Select({"aria-label": f"{frames[0].patient.display_name}, {frames[0].series.description}"})
-            self.fields[key] = forms.ChoiceField(choices=ROLES, required=False, widget=menu)
-
-    def rows(self) -> list[tuple[Any, ...]]:
-        return [(frames[0], len(frames), self[key]) for key, frames in self.cines.items()]
-
-    def arguments(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        chosen = {
-            role: [sequence_of(frames[0]).volumes for key, frames in self.cines.items() if given[key] == role]
-            for role, _ in ROLES[1:]
-        }
-        return {"name": given["name"], **chosen}

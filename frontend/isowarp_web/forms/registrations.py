@@ -1,49 +1,15 @@
-"""A new registration, whose settings come from `isowarp.settings.METHODS`, and the import of a REG."""
+"""A new registration, and the import of a REG."""
 
 from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
-from django.http import QueryDict
 
-from isowarp.settings import METHODS, Deformable, Method, Option
-from isowarp.settings.named import Multiresolution
+from isowarp.settings import METHODS, Deformable
 from isowarp_platform.patients.models import Volume
 from isowarp_web.forms.pairs import USES, PairForm
+from isowarp_web.forms.settings import SettingsForm
 from isowarp_web.views.requests import Request, posted
-from isowarp_web.wording import in_words
-
-
-def field_for(option: Option) -> forms.Field:
-    common: dict[str, Any] = {
-        "label": option.label,
-        "help_text": option.help,
-        "initial": option.default,
-        "required": False,
-    }
-    if option.choices:
-        return forms.ChoiceField(choices=[(choice, in_words(choice)) for choice in option.choices], **common)
-    if option.kind is bool:
-        return forms.BooleanField(**common)
-    if option.kind is str:
-        return forms.CharField(**common)
-    if option.limits:
-        common["min_value"], common["max_value"] = option.limits
-    return forms.IntegerField(**common) if option.kind is int else forms.FloatField(**common)
-
-
-class SettingsForm(forms.Form):
-    """One method's settings. One left blank takes its default."""
-
-    def __init__(self, data: QueryDict | None, method: type[Method]) -> None:
-        super().__init__(data, prefix=method.name)
-        self.method = {"name": method.name, "label": method.label, "summary": method.summary()}
-        self.group = "From the literature" if issubclass(method, Multiresolution) else "Automatic"
-        self.fields.update({option.name: field_for(option) for option in method.options()})
-
-    def record(self) -> dict[str, object]:
-        given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
-        return {"name": self.method["name"], **given}
 
 
 class RegistrationForm(PairForm):

@@ -6,7 +6,7 @@ from django import forms
 from django.http import QueryDict
 
 from isowarp.settings.tolerances import Tolerances
-from isowarp_web.forms.registrations import field_for
+from isowarp_web.forms.settings import field_for
 
 
 class TolerancesForm(forms.Form):

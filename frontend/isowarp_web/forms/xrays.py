@@ -14,7 +14,7 @@ from isowarp_platform.radiotherapy.selectors import list_rt_objects, list_struct
 from isowarp_platform.xrays.selectors import list_xrays
 from isowarp_platform.xrays.services import CT_MODALITIES
 from isowarp_web.forms.choosing import ChoosingForm
-from isowarp_web.forms.registrations import SettingsForm
+from isowarp_web.forms.settings import SettingsForm
 from isowarp_web.views.requests import Request, posted
 
 _TARGETS = ("PTV", "CTV", "GTV")

@@ -2,36 +2,37 @@
 
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from isowarp.settings.motion import MotionTraining, training_from
+from isowarp.settings.motion import MotionTraining
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.learning.selectors import get_model, list_models
 from isowarp_platform.learning.services import decide_model, request_training
 from isowarp_web.forms.filters import ModelFilter
-from isowarp_web.forms.motion import TrainingForm
-from isowarp_web.forms.registrations import SettingsForm
+from isowarp_web.forms.kinds_of_model import TRAINING_FORMS
 from isowarp_web.views.motion_charts import loss_curves
-from isowarp_web.views.requests import Request, page_of, posted, showing_refusal
+from isowarp_web.views.requests import Request, page_of, showing_refusal
 
 
 def models(request: Request) -> HttpResponse:
     form = ModelFilter(request.POST)
     page = page_of(request, form.apply(list_models, request.user))
-    return render(request, "isowarp/motion/models.html", {"form": form, "page": page})
+    kinds = {name: each.kind.label for name, each in TRAINING_FORMS.items()}
+    return render(request, "isowarp/models/models.html", {"form": form, "page": page, "kinds": kinds})
 
 
 def new_model(request: Request) -> HttpResponse:
     require(request.user, Action.REGISTER)
-    form, settings = TrainingForm(request), SettingsForm(posted(request), MotionTraining)
-    if form.is_valid() and settings.is_valid():
+    if (kind := TRAINING_FORMS.get(request.GET.get("kind", MotionTraining.name))) is None:
+        raise Http404
+    form = kind(request)
+    if form.is_valid():
         with showing_refusal(request, form):
-            chosen = training_from(settings.record())
-            return redirect("model", request_training(user=request.user, settings=chosen, **form.arguments()).id)
-    return render(request, "isowarp/motion/new_model.html", {"form": form, "settings": settings})
+            return redirect("model", request_training(user=request.user, **form.arguments()).id)
+    return render(request, form.page, {"form": form})
 
 
 def model(request: Request, model_id: UUID) -> HttpResponse:
@@ -40,7 +41,7 @@ def model(request: Request, model_id: UUID) -> HttpResponse:
         return HttpResponseClientRefresh()
     decisions = found.decisions.select_related("reviewer")
     context = {"model": found, "curves": loss_curves(found.curves), "decisions": decisions}
-    return render(request, "isowarp/motion/model.html", context)
+    return render(request, "isowarp/models/model.html", context)
 
 
 @require_POST

@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db.models import QuerySet
 from ninja import File, Form, Router, Schema, UploadedFile
 from ninja.pagination import paginate
-from pydantic import ConfigDict, Field, create_model
+from pydantic import Field
 
 from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io.point_tables import Space
-from isowarp.settings import METHODS, Method, Option
+from isowarp.settings import METHODS
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.services import record_view
@@ -34,6 +34,7 @@ from isowarp_platform.rest import Request, StrictSchema
 from isowarp_platform.results.api import ResultOut
 from isowarp_platform.results.models import Standing
 from isowarp_platform.results.uses import Use
+from isowarp_platform.settings_schemas import schema_of
 from isowarp_platform.viewing.aligning import rigid_from_rows
 
 router = Router(tags=["registrations"])
@@ -41,20 +42,7 @@ router = Router(tags=["registrations"])
 State = Literal["queued", "running", "failed", "cancelled", Standing]
 
 
-def field_for(option: Option) -> tuple[Any, Any]:
-    low, high = option.limits or (None, None)
-    kind = Literal[option.choices] if option.choices else option.kind
-    return kind, Field(option.default, description=option.help, ge=low, le=high)
-
-
-def _schema(method: type[Method]) -> Any:
-    fields: dict[str, Any] = {option.name: field_for(option) for option in method.options()}
-    fields["name"] = (Literal[method.name], ...)
-    config = ConfigDict(extra="forbid", strict=True)
-    return create_model(method.__name__, __doc__=method.summary(), __config__=config, **fields)
-
-
-AnyMethod: Any = Annotated[reduce(or_, map(_schema, METHODS.values())), Field(discriminator="name")]
+AnyMethod: Any = Annotated[reduce(or_, map(schema_of, METHODS.values())), Field(discriminator="name")]
 
 
 Point = tuple[float, float, float]

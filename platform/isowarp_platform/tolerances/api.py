@@ -5,19 +5,17 @@ from uuid import UUID
 
 from ninja import Router, Schema
 from ninja.pagination import paginate
-from pydantic import ConfigDict, create_model
 
 from isowarp.settings.tolerances import Tolerances
 from isowarp_platform.accounts.selectors import get_department
-from isowarp_platform.registrations.api import field_for
 from isowarp_platform.rest import Request, StrictSchema
+from isowarp_platform.settings_schemas import schema_of
 from isowarp_platform.tolerances import selectors, services
 from isowarp_platform.tolerances.models import Profile
 
 router = Router(tags=["tolerances"])
 
-FIELDS: dict[str, Any] = {option.name: field_for(option) for option in Tolerances.options()}
-Values: Any = create_model("Tolerances", __config__=ConfigDict(extra="forbid", strict=True), **FIELDS)
+Values: Any = schema_of(Tolerances)
 
 
 class NewProfile(StrictSchema):
