@@ -13,6 +13,7 @@ from isowarp import __version__, phantoms
 from isowarp.api.commissioning_report import write_report
 from isowarp.api.registration import register
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry import Provenance
 from isowarp.io import itk, read_image, rt
 from isowarp.io.dicom import new_uid, write_series
@@ -50,7 +51,8 @@ class Commissioning:
             }
             for outcome in self.outcomes
         ]
-        return {"passed": self.passed, "complete": len(trials) == len(TRIALS), "system": self.system, "trials": trials}
+        summary = {"passed": self.passed, "complete": len(trials) == len(TRIALS), "system": self.system}
+        return Format.COMMISSIONING.stamped(summary | {"trials": trials})
 
     def save(self, folder: str | Path) -> None:
         """Write `commissioning.pdf` and `commissioning.json`."""

@@ -13,6 +13,7 @@ from isowarp.dose import accumulation
 from isowarp.dose.contributions import Contribution
 from isowarp.dose.histogram import Histogram, histogram
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry import Grid, Voxels
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import to_mask, volume_cc
@@ -33,6 +34,7 @@ class Accumulation:
     def record(self) -> dict[str, Any]:
         """Plain JSON, with no patient name or ID."""
         return {
+            "format": Format.DOSE.version,
             "dose_type": self.dose.dose_type,
             "max_gy": float(self.dose.image.voxels.max()),
             "unknown_fraction_of_grid": float(1 - self.dose.known.mean()),

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from isowarp import __version__
 from isowarp.api.structures import save_structures
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry.cine import Cine, Phases, Trace
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.io import dicom, itk, rt
@@ -236,5 +237,5 @@ def _write_table(path: Path, forecasts: Forecasts, names: Sequence[str], statuse
 
 def _write_result(folder: Path, record: dict[str, Any], measurements: Sequence[Measurement]) -> None:
     common = {"review": "unreviewed", "device": device_name(), "version": __version__}
-    whole = record | common | {"measurements": [asdict(item) for item in measurements]}
+    whole = Format.MOTION.stamped(record) | common | {"measurements": [asdict(item) for item in measurements]}
     write_record(folder / "result.json", whole)

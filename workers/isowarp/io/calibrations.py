@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.settings.calibration import Calibration
-from isowarp.settings.study import REPORT_FORMAT, StudyReport
+from isowarp.settings.study import StudyReport
 
 LARGEST_BYTES = 20_000_000
 
@@ -21,14 +22,10 @@ def read_calibration(path: str | Path) -> Calibration:
 
 
 def read_report(path: str | Path) -> StudyReport:
-    report: StudyReport = _read(path, "study")
-    if (
-        not isinstance(report, dict)
-        or set(report) != set(StudyReport.__annotations__)
-        or report["format"] != REPORT_FORMAT
-    ):
-        raise InputError("This is not a study.json that this version of Isowarp wrote.")
-    return report
+    report = Format.STUDY.stamped(Format.STUDY.checked(_read(path, "study")))
+    if set(report) != set(StudyReport.__annotations__):
+        raise InputError("This is not a study.json that Isowarp wrote.")
+    return cast(StudyReport, report)
 
 
 def _read(path: str | Path, what: str) -> Any:

@@ -11,6 +11,7 @@ from isowarp import __version__
 from isowarp.dose.band import Band, histogram_band
 from isowarp.dose.uncertainty import DoseOn, dose_on_fixed, error_times_gradient
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry import Image, Landmarks, Mask, Transform
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.structures import Structure
@@ -30,8 +31,6 @@ from isowarp.registration.report import Report
 from isowarp.registration.transforms import field_on
 from isowarp.settings.calibration import Calibration
 from isowarp.settings.tolerances import PROFILES, Tolerances
-
-RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ class Quality:
     def record(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
         return {
-            "format": RECORD_FORMAT,
+            "format": Format.QUALITY.version,
             "verdict": self.verdict,
             "reasons": list(self.reasons),
             "error_mm": self.error_mm,

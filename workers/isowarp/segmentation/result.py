@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from isowarp import __version__
+from isowarp.formats import Format
 from isowarp.geometry import Image
 from isowarp.segmentation.labelling import Region
 from isowarp.segmentation.registering import NOT_PRESELECTED
 from isowarp.settings.segmentation import MultiAtlas
 from isowarp.settings.validation import FEWEST_FOR_A_BOUND, Expectation
 
-RECORD_FORMAT = 1
 GOOD_DICE = 0.8
 """The tolerance of AAPM TG-132."""
 POOR_DICE = 0.5
@@ -105,7 +105,7 @@ class Outcome:
     def record(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
         return {
-            "format": RECORD_FORMAT,
+            "format": Format.SEGMENTATION.version,
             "verdict": self.verdict,
             "reasons": self.reasons,
             "settings": self.settings.record(),

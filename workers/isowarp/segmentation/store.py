@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isowarp.formats import Format
 from isowarp.geometry import Grid, Matrix
 from isowarp.kernels.layers import Layer
 
@@ -34,7 +35,7 @@ class Store:
     folder: Path
 
     def get(self, key: str) -> Match | None:
-        """None also for a file that a crash left incomplete, since it can be made again."""
+        """None also for a file that a crash left incomplete or a newer release wrote, since it can be made again."""
         try:
             facts, (matrix, nodes) = read_arrays(self.path(key), 2)
         except (FileNotFoundError, EOFError, ValueError):
@@ -61,7 +62,7 @@ def write_arrays(path: Path, facts: Mapping[str, Any], arrays: Iterable[NDArray[
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as draft:
-        draft.write(json.dumps(facts).encode() + b"\n")
+        draft.write(json.dumps(Format.ATLAS_STORE.stamped(facts)).encode() + b"\n")
         for array in arrays:
             np.save(draft.file, array)
     Path(draft.name).replace(path)
@@ -69,4 +70,4 @@ def write_arrays(path: Path, facts: Mapping[str, Any], arrays: Iterable[NDArray[
 
 def read_arrays(path: Path, count: int) -> tuple[dict[str, Any], list[NDArray[Any]]]:
     with path.open("rb") as file:
-        return json.loads(file.readline()), [np.load(file) for _ in range(count)]
+        return Format.ATLAS_STORE.checked(json.loads(file.readline())), [np.load(file) for _ in range(count)]

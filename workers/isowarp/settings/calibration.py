@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry import Image
 from isowarp.measurement import Measurement
 from isowarp.settings.criteria import CRITERIA, SCREENING
-
-RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -81,14 +80,13 @@ class Calibration:
         )
 
     def record(self) -> dict[str, Any]:
-        return {"format": RECORD_FORMAT, **asdict(self)}
+        return Format.CALIBRATION.stamped(asdict(self))
 
     @classmethod
     def from_record(cls, record: object) -> "Calibration":
-        if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT:
-            raise InputError("This is not a calibration that this version of Isowarp wrote.")
+        parts = Format.CALIBRATION.checked(record)
         try:
-            return cls(record["modality"], record["version"], OperatingPoint(**record["operating_point"]))
+            return cls(parts["modality"], parts["version"], OperatingPoint(**parts["operating_point"]))
         except (KeyError, TypeError):
             raise InputError("The calibration lacks a part, or has one that Isowarp does not know.") from None
 

@@ -10,7 +10,6 @@ from isowarp.settings.schema import Settings, setting
 
 FEWEST_PATIENTS, MOST_PATIENTS = 2, 100
 REPORT_FILE, CASES_FILE, CALIBRATION_FILE = "study.json", "cases.csv", "calibration.json"
-REPORT_FORMAT = 1
 SENSITIVITIES_PERCENT = (50, 70, 80, 90, 95, 99)
 
 

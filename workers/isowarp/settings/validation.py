@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isowarp.formats import Format
 from isowarp.settings.segmentation import FEWEST_TO_LEARN, MultiAtlas
 
 Values = NDArray[np.float64]
@@ -130,12 +131,13 @@ class Validation:
         return Expectation(float(np.clip(expected, 0, 1)), bound, mean_mm, len(trials))
 
     def record(self) -> dict[str, Any]:
-        return {"settings": self.settings.record(), "trials": [asdict(trial) for trial in self.trials]}
+        trials = [asdict(trial) for trial in self.trials]
+        return Format.VALIDATION.stamped({"settings": self.settings.record(), "trials": trials})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Validation":
         trials = [
             Trial(**trial | {"scores": {variant: Score(**score) for variant, score in trial["scores"].items()}})
-            for trial in record["trials"]
+            for trial in Format.VALIDATION.checked(record)["trials"]
         ]
         return cls(MultiAtlas.from_record(record["settings"]), trials)

@@ -11,6 +11,7 @@ import numpy as np
 
 from isowarp import __version__
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.kernels.device import cores_for_jax, device_name
 from isowarp.progress import Progress
 from isowarp.qa.study import statistics
@@ -20,7 +21,7 @@ from isowarp.qa.study.registrations import Registered, filling_cases
 from isowarp.qa.study.subjects import Subject
 from isowarp.qa.study.voxelwise import MappedCase, gamma_table, mapped
 from isowarp.registration.report import Report
-from isowarp.settings.study import REPORT_FORMAT, Analysis, StudyReport, StudySettings, check_patient_count
+from isowarp.settings.study import Analysis, StudyReport, StudySettings, check_patient_count
 
 MAPPED_SHARE, MOST_MAPPED = 0.1, 200
 ALL_CONDITIONS = "All conditions"
@@ -50,7 +51,7 @@ def run_study(subjects: Sequence[Subject], settings: StudySettings, progress: Pr
             report.advance(0.98, "Fitting the models")
             analyses = list(analyse(cases, settings.cutoff_mm))
     record = StudyReport(
-        format=REPORT_FORMAT,
+        format=Format.STUDY.version,
         version=__version__,
         device=device_name(),
         modality=subjects[0].modality,
