@@ -70,6 +70,13 @@ class EventKind(models.TextChoices):
     MOTION_REQUESTED = "motion_requested", "Motion analysis requested"
     STREAM_OPENED = "stream_opened", "Live stream opened"
     LOCATION_REQUESTED = "location_requested", "X-ray alignment requested"
+    BACKUP_MADE = "backup_made", "Backup made"
+    BACKUP_RESTORED = "backup_restored", "Backup restored"
+
+
+def event_kinds() -> list[tuple[str, str]]:
+    """Migrations name this function and not its answer, so a new kind needs none."""
+    return EventKind.choices
 
 
 NO_DEPARTMENT = UUID(int=0)
@@ -82,7 +89,7 @@ class Event(models.Model):
 
     sequence = models.BigIntegerField(primary_key=True)
     time = models.DateTimeField()
-    kind = models.CharField(max_length=40, choices=EventKind, db_index=True)
+    kind = models.CharField(max_length=40, choices=event_kinds, db_index=True)
     actor = models.ForeignKey(User, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
     department = models.ForeignKey(
         Department, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
