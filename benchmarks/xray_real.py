@@ -33,15 +33,13 @@ ROUGH_PIXELS = {
     "0158": ((850, 1375), (675, 1375)),
 }
 """Roughly where the middle of the radius lies in each view, model-labelled to 25 pixels. It serves only as a start."""
-NO_TILTS = ["GantryPitchAngle=0", "TableTopEccentricAngle=0", "TableTopPitchAngle=0", "TableTopRollAngle=0"]
-"""The ball's files leave these out. Only the gantry's pitch bears on a place in the room, and this linac has none."""
 SETTINGS = Locating(search_mm=15, search_degrees=30, style="bone")
 
 
 def ball() -> None:
     with TemporaryDirectory() as scratch:
         folder = unpacked("rtimage", Path(scratch)) / "winston-lutz-lat3mm"
-        xrays = read_xrays(folder, isocentre_mm=(0, 0, 0), patient_position="HFS", stated=NO_TILTS)
+        xrays = read_xrays(folder, isocentre_mm=(0, 0, 0), patient_position="HFS")
     found = apply_matrix(xrays[0].setup.patient_to_room, locate_ball(xrays))
     print(f"Ball at IEC {found.round(2)} mm, {np.linalg.norm(found - (3.5, -0.7, -0.8)):.2f} mm from (3.5, -0.7, -0.8)")
 

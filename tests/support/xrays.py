@@ -22,7 +22,6 @@ SHAPE, PIXEL_MM = (192, 256), 1.552
 ISOCENTRE_MM = (5.0, 25.0, -10.0)
 OFFSET = (6.0, -4.0, 9.0, 2.0, -1.5, 2.5)
 TRUE = from_six(OFFSET, ISOCENTRE_MM)
-NO_TILTS = ["GantryPitchAngle=0", "TableTopEccentricAngle=0", "TableTopPitchAngle=0", "TableTopRollAngle=0"]
 NOISE = np.random.default_rng(0).integers(100, 200, (48, 64))
 
 

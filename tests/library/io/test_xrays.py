@@ -14,7 +14,7 @@ from isowarp.io.dicom import write_series
 from isowarp.io.rt.objects import item
 from isowarp.io.rt.reg_writing import write_xray_registration
 from isowarp.xray.ball import locate_ball
-from tests.support.xrays import NO_TILTS, NOISE, PIXEL_MM, SOMEONE, stand_in_ct, write_c_arm, write_plan, write_rt_image
+from tests.support.xrays import NOISE, PIXEL_MM, SOMEONE, stand_in_ct, write_c_arm, write_plan, write_rt_image
 
 MIDDLE = np.array([31.5, 23.5])
 CAMERA = [[1000, 0, 32, 5], [0, 1000, 24, 7], [0, 0, 1, 900]]
@@ -73,27 +73,46 @@ def test_a_c_arm_or_a_radiograph_projects_as_its_angles_say(tmp_path, values, po
 
 def test_the_linacs_ball_lies_where_its_tags_put_it(vendor_set):
     folder = vendor_set("rtimage") / "winston-lutz-lat3mm"
-    xrays = read_xrays(folder, isocentre_mm=(0, 0, 0), patient_position="FFP", stated=NO_TILTS)
+    xrays = read_xrays(folder, isocentre_mm=(0, 0, 0), patient_position="FFP")
     found = apply_matrix(xrays[0].setup.patient_to_room, locate_ball(xrays))
     assert np.linalg.norm(found - (3.5, -0.7, -0.8)) < 0.3
 
 
 def test_vendors_files_are_read_or_refused_with_the_reason(vendor_set):
-    with pytest.raises(InputError, match=r"state PatientOrientation, DetectorPrimaryAngle, .*, BeamCentre, or"):
+    with pytest.raises(InputError, match="no usable Patient Orientation; state PatientOrientation, or"):
         read_xrays(vendor_set("xa-philips"), stand_in_ct())
-    stated = ["PatientOrientation=L,F", "DetectorPrimaryAngle=0", "DetectorSecondaryAngle=0", "BeamCentre=middle"]
-    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct(), stated=stated)
+    (xray,) = read_xrays(vendor_set("xa-philips"), stand_in_ct(), stated=["PatientOrientation=L,F"])
     assert xray.camera.source_mm == pytest.approx((10, 830, 30), abs=2)
     assert xray.camera.pixel_mm((10, 20, 30)) == pytest.approx(0.3709 * 810 / 1194, abs=1e-4)
-    assert xray.notes[0].startswith("The user stated its Patient Orientation L, F; Detector Primary Angle 0;")
-    for paths, stated, reason in (
-        (vendor_set("rtimage").glob("varian-kv/TX1*"), [], "state GantryPitchAngle, TableTopEccentricAngle, or"),
-        (vendor_set("rtimage").glob("mosaiq*"), NO_TILTS, "state XRayImageReceptorTranslation, or"),
-        (vendor_set("rtimage").glob("varian-kv/TX3*"), NO_TILTS, "different days"),
-        (vendor_set("eclipse8-prostate").glob("RI*"), NO_TILTS, "X-ray 1: It is a DRR"),
+    assert xray.notes[:3] == (
+        "The user stated its Patient Orientation L, F.",
+        "These axes are not in its file, and were taken to be at 0°: Detector Primary Angle, Detector Secondary Angle.",
+        "The beam was taken to meet the middle of the image, since DICOM does not say where it does.",
+    )
+    assert len(read_xrays(sorted(vendor_set("rtimage").glob("varian-kv/TX1*")))) == 2
+    for paths, reason in (
+        (vendor_set("rtimage").glob("mosaiq*"), "X-ray 1: Its Isocenter Position is missing"),
+        (vendor_set("rtimage").glob("varian-kv/TX3*"), "different days"),
+        (vendor_set("eclipse8-prostate").glob("RI*"), "X-ray 1: It is a DRR"),
     ):
         with pytest.raises(InputError, match=reason):
-            read_xrays(sorted(paths), stated=stated)
+            read_xrays(sorted(paths))
+
+
+def test_an_axis_that_a_file_leaves_out_is_at_rest_unless_it_is_stated_or_unreadable(tmp_path):
+    path = write_rt_image(tmp_path / "x", TableTopRollAngle=None, TableTopEccentricAngle="1234.5")
+    (resting,), (rolled,) = read_xrays(path), read_xrays(path, stated=["TableTopRollAngle=2"])
+    assert (resting.setup.couch_degrees[1], rolled.setup.couch_degrees[1]) == (0, 2)
+    assert resting.notes == ("These axes are not in its file, and were taken to be at 0°: Table Top Roll Angle.",)
+    path.write_bytes(path.read_bytes().replace(b"1234.5", b"1234,5"))
+    with pytest.raises(InputError, match="no usable Table Top Eccentric Angle"):
+        read_xrays(path)
+
+
+def test_an_imager_is_in_doubt_until_its_place_is_stated(tmp_path):
+    path = write_rt_image(tmp_path / "x", XRayImageReceptorTranslation=None)
+    assert "only if the imager was centred" in read_xrays(path)[0].doubts[0]
+    assert not read_xrays(path, stated=["XRayImageReceptorTranslation=4,6,-500"])[0].doubts
 
 
 def test_a_planning_drr_is_refused_even_with_a_camera(tmp_path):
@@ -164,13 +183,7 @@ def test_xrays_read_without_the_ct_must_lie_in_its_frame(tmp_path):
         (write_rt_image, {"GantryAngle": None, "RTImageSID": 0}, "Gantry Angle, RT Image SID"),
         (write_rt_image, {"RTImagePosition": None}, "RT Image Position"),
         (write_rt_image, {"RTImagePlane": "NON_NORMAL"}, "RT Image Orientation"),
-        (write_rt_image, {"RTImagePlane": None}, "RT Image Orientation"),
         (write_rt_image, {"RTImageOrientation": [2, 0, 0, 0, -2, 0]}, "unit length"),
-        (write_rt_image, {"XRayImageReceptorTranslation": None}, "Receptor Translation"),
-        (write_rt_image, {"GantryPitchAngle": None, "TableTopRollAngle": None}, "Gantry Pitch Angle, Table Top Roll"),
-        (write_rt_image, {"TableTopEccentricAngle": None, "TableTopPitchAngle": None}, "Eccentric Angle, .* Pitch"),
-        (write_c_arm, {"DetectorSecondaryAngle": None}, "Detector Secondary Angle"),
-        (write_c_arm, {"modality": "RF"}, "Column Angulation"),
         (write_c_arm, {"ViewPosition": "AP", "PositionerSecondaryAngle": 20}, "usable Positioner Primary Angle"),
         (write_rt_image, {"PatientPosition": None}, "Patient Position"),
         (write_rt_image, {"PatientPosition": "SITTING"}, "one of HFS"),
@@ -197,7 +210,7 @@ def test_xrays_read_without_the_ct_must_lie_in_its_frame(tmp_path):
 def test_missing_geometry_is_named_and_not_guessed(tmp_path, write, values, named):
     path = write(tmp_path / "x", **values)
     with pytest.raises(InputError, match=named):
-        read_xrays(path, stand_in_ct(), stated=["BeamCentre=middle"])
+        read_xrays(path, stand_in_ct())
     assert read_xrays(path, stand_in_ct(), cameras=[CAMERA])[0].setup is None
 
 

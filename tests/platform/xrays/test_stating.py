@@ -12,9 +12,9 @@ from isowarp_platform.xrays.selectors import list_xrays
 from tests.support.platform_data import volumes_of, write_scan
 from tests.support.xrays import SOMEONE, write_rt_image
 
-LACKING = {"GantryPitchAngle": None, "XRayImageReceptorTranslation": None}
-NAMED = "state GantryPitchAngle, XRayImageReceptorTranslation, or give"
-STATED = ["GantryPitchAngle=0", "1:XRayImageReceptorTranslation=4,6,-500"]
+LACKING = {"GantryAngle": None, "RTImageSID": None, "XRayImageReceptorTranslation": None}
+NAMED = "state GantryAngle, RTImageSID, or give"
+STATED = ["GantryAngle=0", "RTImageSID=1500", "1:XRayImageReceptorTranslation=4,6,-500"]
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def _read(opened: Projection, placement: Placement, given: Camera | Values) -> t
         opened.header.view,
         opened.provenance,
         notes=notes,
+        doubts=geometry.doubts,
         camera_frame=placement.camera_frame(opened.provenance),
     )
     if room := geometry.room:

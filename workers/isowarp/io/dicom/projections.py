@@ -18,7 +18,7 @@ from isowarp.io.dicom.files import open_dataset
 from isowarp.io.dicom.header import Header, is_drr, read_header
 from isowarp.io.dicom.pixels import stored_frames
 from isowarp.io.dicom.stating import BEAM_CENTRE, MIDDLE, Values
-from isowarp.io.dicom.values import integer, items, number, numbers, text
+from isowarp.io.dicom.values import integer, is_blank, items, number, numbers, text
 
 MOST_PIXELS = 2**26
 _DIRECTIONS = {"L": (1, 0, 0), "R": (-1, 0, 0), "P": (0, 1, 0), "A": (0, -1, 0), "H": (0, 0, 1), "F": (0, 0, -1)}
@@ -32,13 +32,12 @@ _IN_ROOM = (
     "ImagePlanePixelSpacing",
     "RTImagePosition",
     "XRayImageReceptorAngle",
-    # An imager that was moved aside looks just like a patient who was, so no match could notice a wrong guess.
-    "XRayImageReceptorTranslation",
     "PatientSupportAngle",
     "TableTopEccentricAngle",
     "TableTopPitchAngle",
     "TableTopRollAngle",
 )
+_SHIFT = "XRayImageReceptorTranslation"
 _FROM_THE_SOURCE = (1, 0, 0, 0, -1, 0)
 """The orientation of a normal image plane that gives none (PS3.3 C.8.8.2.7)."""
 _POSITIONER = ("PositionerPrimaryAngle", "PositionerSecondaryAngle")
@@ -63,6 +62,7 @@ class Geometry:
     """About the isocentre: along IEC 61217's fixed axes where there is a `room`, and else along L, P, S."""
     room: Room | None = None
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +106,10 @@ class Projection:
 
 
 def _in_room(dataset: Dataset, values: Values) -> Geometry:
-    plain = text(dataset, "RTImagePlane").upper() == "NORMAL" and not text(dataset, "RTImageOrientation")
-    notes = values.require(_IN_ROOM if plain else (*_IN_ROOM, "RTImageOrientation"))
+    is_normal = text(dataset, "RTImagePlane").upper() != "NON_NORMAL"
+    plain = is_normal and is_blank(dataset, "RTImageOrientation") and not values.words("RTImageOrientation")
+    shift = values.numbers(_SHIFT)
+    notes = values.require([*_IN_ROOM, *["RTImageOrientation"] * (not plain), *[_SHIFT] * bool(shift)])
     axes = np.reshape(_FROM_THE_SOURCE if plain else values.numbers("RTImageOrientation"), (2, 3))
     if not np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
         raise InputError("Its RT Image Orientation is not two directions of unit length at a right angle.")
@@ -115,7 +117,7 @@ def _in_room(dataset: Dataset, values: Values) -> Geometry:
         raise InputError("Its image plane is tilted against the receptor, which RT Image Position does not place.")
     sad, sid = values.number("RadiationMachineSAD"), values.number("RTImageSID")
     turn = Rotation.from_euler("z", values.number("XRayImageReceptorAngle"), degrees=True)
-    receptor = np.array([*values.numbers("XRayImageReceptorTranslation")[:2], sad - sid])
+    receptor = np.array([*(shift[:2] or (0, 0)), sad - sid])
     first = receptor + turn.apply([*values.numbers("RTImagePosition"), 0])
     steps = turn.apply(axes * np.array(values.numbers("ImagePlanePixelSpacing"))[::-1, None])
     to_room = gantry_to_room(values.number("GantryAngle"), values.number("GantryPitchAngle"))
@@ -132,7 +134,9 @@ def _in_room(dataset: Dataset, values: Values) -> Geometry:
         text(plans[0], "ReferencedSOPInstanceUID") if plans else "",
         integer(dataset, "ReferencedBeamNumber"),
     )
-    return Geometry(camera, room, notes)
+    # An imager that was moved aside looks just like a patient who was, so the match cannot notice it.
+    doubt = "It gives no X-Ray Image Receptor Translation, so the result holds only if the imager was centred."
+    return Geometry(camera, room, notes, () if shift else (doubt,))
 
 
 def _about_patient(header: Header, view: str, values: Values) -> Geometry:

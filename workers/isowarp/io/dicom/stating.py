@@ -1,4 +1,4 @@
-"""The values of an X-ray's geometry: the file's own, or else those that the user states. None is assumed."""
+"""The values of an X-ray's geometry: the file's own, or else those that the user states."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from pydicom.datadict import dictionary_description
 from pydicom.dataset import Dataset
 
 from isowarp.errors import InputError
-from isowarp.io.dicom.values import numbers, text
+from isowarp.io.dicom.values import is_blank, numbers, text
 
 BEAM_CENTRE, MIDDLE = "BeamCentre", "MIDDLE"
 """Where the central ray meets a C-arm's or a radiograph's image. These files have no attribute for it."""
@@ -41,6 +41,16 @@ _COUNTS = {
     "PatientOrientation": 2,
     BEAM_CENTRE: 2,
 }
+_AXES_AT_REST = (
+    "GantryPitchAngle",
+    "TableTopEccentricAngle",
+    "TableTopPitchAngle",
+    "TableTopRollAngle",
+    "DetectorPrimaryAngle",
+    "DetectorSecondaryAngle",
+    "ColumnAngulation",
+)
+"""Most machines have no such axis, and say so by leaving its attribute out."""
 _FORMS = {"PatientOrientation": "two directions, such as L,F", BEAM_CENTRE: "middle, or a pixel's column,row"}
 _STATEMENT = re.compile(r"(?:([0-9]{1,2}):)?(\w+) *=(.{1,120})")
 _NUMBER, _LETTERS = re.compile(r"[-+]?([0-9]{1,5}(\.[0-9]*)?|\.[0-9]+)"), re.compile(r"[LRAPHF]{1,3}")
@@ -98,8 +108,8 @@ class Values:
         self._stated = {one.keyword: one.words for one in statements if one.xray is None} | own
 
     def words(self, keyword: str) -> Words:
-        """Empty where neither the file nor the user gives a usable value."""
-        return self._in_file(keyword) or self._stated.get(keyword, ())
+        """Empty where neither the file, the user nor a convention gives a usable value."""
+        return self._in_file(keyword) or self._stated.get(keyword) or self._by_convention(keyword)
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
         return tuple(map(float, self.words(keyword)))
@@ -108,14 +118,26 @@ class Values:
         return self.numbers(keyword)[0]
 
     def require(self, keywords: Sequence[str]) -> tuple[str, ...]:
-        """Refuse, naming all that are missing. Returns what the user should be told of those that were stated."""
+        """Refuse, naming all that are missing. Returns what the user should be told of those that the file lacks."""
         if missing := [keyword for keyword in keywords if not self.words(keyword)]:
             raise InputError(
                 f"Its geometry is incomplete: it gives no usable {', '.join(map(_name, missing))}; "
                 f"state {', '.join(missing)}, or give a camera matrix."
             )
-        stated = [f"{_name(key)} {', '.join(self.words(key))}" for key in keywords if not self._in_file(key)]
-        return (f"The user stated its {'; '.join(stated).replace(MIDDLE, 'in the middle')}.",) if stated else ()
+        lacked = [keyword for keyword in keywords if not self._in_file(keyword)]
+        stated = [f"{_name(key)} {', '.join(self.words(key))}" for key in lacked if key in self._stated]
+        resting = [_name(key) for key in lacked if key in _AXES_AT_REST and key not in self._stated]
+        notes = [f"The user stated its {'; '.join(stated).replace(MIDDLE, 'in the middle')}."] * bool(stated)
+        notes += [f"These axes are not in its file, and were taken to be at 0°: {', '.join(resting)}."] * bool(resting)
+        if BEAM_CENTRE in lacked and BEAM_CENTRE not in self._stated:
+            notes.append("The beam was taken to meet the middle of the image, since DICOM does not say where it does.")
+        return tuple(notes)
+
+    def _by_convention(self, keyword: str) -> Words:
+        """Only for an attribute that is absent or empty. One that cannot be read may mean anything."""
+        if keyword == BEAM_CENTRE:
+            return (MIDDLE,)
+        return ("0",) if keyword in _AXES_AT_REST and is_blank(self._dataset, keyword) else ()
 
     def _in_file(self, keyword: str) -> Words:
         if keyword == BEAM_CENTRE:

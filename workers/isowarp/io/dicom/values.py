@@ -41,6 +41,14 @@ def integer(dataset: Dataset, keyword: str) -> int | None:
     return None if value is None else int(value)
 
 
+def is_blank(dataset: Dataset, keyword: str) -> bool:
+    """Absent or empty, as opposed to malformed."""
+    element = dataset.get_item(_tag(keyword), keep_deferred=True)
+    if isinstance(element, RawDataElement):
+        return not (element.value or b"").strip(b" ")
+    return element is None or element.is_empty
+
+
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     """The items of a sequence. It is parsed on first use, so damage inside it raises InputError only now."""
     try:
