@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -15,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.io import limits
 
 CARD_FILE = "model.json"
@@ -34,6 +35,10 @@ class Score:
     untrained: float | None = None
     unit: str = ""
     lower_is_better: bool = True
+    decimals: int = 1
+
+    def in_words(self, value: float) -> str:
+        return f"{value:.{self.decimals}f}{'' if self.unit in ('', '%') else ' '}{self.unit}"
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,14 @@ class ModelCard:
     device: str
     software_version: str
     weights_sha256: str = ""
+    design: dict[str, Any] = field(default_factory=dict)
+    """What the kind of model took from its data, beside the weights."""
 
 
 def write_model(folder: Path, card: ModelCard, weights: Arrays) -> None:
     data = save(weights)
     _replace(folder / WEIGHTS_FILE, data)
-    record = asdict(card) | {"weights_sha256": hashlib.sha256(data).hexdigest()}
+    record = Format.MODEL.stamped(asdict(card)) | {"weights_sha256": hashlib.sha256(data).hexdigest()}
     _replace(folder / CARD_FILE, json.dumps(record, indent=1).encode())
 
 
@@ -67,7 +74,8 @@ def read_card(folder: Path) -> ModelCard:
     if path.stat().st_size > _MOST_CARD_BYTES:
         raise InputError(f"A model's {CARD_FILE} may hold up to {_MOST_CARD_BYTES // 1_000_000} MB.")
     try:
-        return TypeAdapter(ModelCard).validate_json(path.read_bytes())
+        record = TypeAdapter(dict[str, Any]).validate_json(path.read_bytes())
+        return TypeAdapter(ModelCard).validate_python(Format.MODEL.checked(record))
     except ValidationError as error:
         raise InputError(f"The model's {CARD_FILE} is damaged.") from error
 
@@ -103,14 +111,16 @@ class CheckpointFile:
         if not self.path.exists():
             return None
         arrays, notes = _stored(self.path)
+        run = Format.CHECKPOINT.checked(json.loads(notes.get("run", "{}")))
         if notes.get("identity") != self._identity:
             raise InputError(
                 f"The folder holds a training on other data or settings; use another, or delete {CHECKPOINT_FILE}."
             )
-        return arrays, json.loads(notes["run"])
+        return arrays, run
 
     def save(self, arrays: Arrays, record: dict[str, Any]) -> None:
-        _replace(self.path, save(arrays, {"identity": self._identity, "run": json.dumps(record)}))
+        notes = {"identity": self._identity, "run": json.dumps(Format.CHECKPOINT.stamped(record))}
+        _replace(self.path, save(arrays, notes))
 
 
 def _stored(path: Path) -> tuple[Arrays, dict[str, str]]:

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 from isowarp import __version__
+from isowarp.formats import Format
 from isowarp.geometry import DisplacementField, Image, LinearTransform, Transform
 from isowarp.registration.report import Choice
 from isowarp.registration.transforms import resample
 from isowarp.settings import Method
-
-RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ class Solution:
     def record(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
         return {
-            "format": RECORD_FORMAT,
+            "format": Format.REGISTRATION.version,
             "status": self.status,
             "reason": self.reason,
             "method": self.method.record(),
