@@ -1,20 +1,22 @@
 """The REST API: every app's routes, behind one authentication and one form of error."""
 
-import json
 from typing import Any
 
 from csp.constants import SELF
 from csp.decorators import csp_update
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, URLResolver
+from django.http.multipartparser import MultiPartParserError
+from django.urls import URLPattern, URLResolver, re_path
 from django.utils.module_loading import module_has_submodule
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
-from ninja.errors import ValidationError
-from ninja.parser import Parser
+from ninja.errors import HttpError, Throttled, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 from ninja.security import HttpBearer, SessionAuth
 
 from isowarp import __version__
@@ -23,7 +25,11 @@ from isowarp_platform.accounts.models import User
 from isowarp_platform.accounts.selectors import token_owner, user_for_token
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.sign_ins import record_refusal
+from isowarp_platform.description import add_refusals
 from isowarp_platform.entity import StaleError
+from isowarp_platform.screening import REQUESTS_A_MINUTE, ScreeningParser, UserRate
+
+MOST_FAULTS_NAMED = 10
 
 
 class BearerToken(HttpBearer):
@@ -42,28 +48,30 @@ class Session(SessionAuth):
         return super().__call__(request) if request.user.is_authenticated else None
 
 
-class TextOnlyParser(Parser):
-    """JSON can spell a NUL or half a surrogate pair, which databases cannot store."""
-
-    def parse_body(self, request: HttpRequest) -> Any:
-        return json.loads(request.body, object_hook=self._checked)
-
-    @staticmethod
-    def _checked(members: dict[str, Any]) -> dict[str, Any]:
-        if any(b"\0" in value.encode() for value in members.values() if isinstance(value, str)):
-            raise ValueError("NUL in text")
-        return members
-
-
 class Api(NinjaAPI):
     @property
     def urls(self) -> tuple[list[URLResolver | URLPattern], str, str]:
         """Routes check tokens themselves. Only the docs are left to the middleware, which asks for a sign-in."""
         patterns, app_name, namespace = super().urls
+        patterns = [*patterns, re_path(".", _no_route)]
         for pattern in patterns:
             if isinstance(pattern, URLPattern) and pattern.name not in ("openapi-view", "openapi-json", "api-root"):
                 pattern.callback = login_not_required(never_cache(pattern.callback))
         return patterns, app_name, namespace
+
+    def get_openapi_schema(self, **where: Any) -> OpenAPISchema:
+        description = super().get_openapi_schema(**where)
+        add_refusals(description)
+        return description
+
+
+@csrf_exempt
+def _no_route(request: HttpRequest) -> HttpResponse:
+    return _refusal(request, 404, "The API has no such route, or an ID in it is malformed.")
+
+
+def _refusal(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    return api.create_response(request, {"detail": detail}, status=status)
 
 
 api = Api(
@@ -71,7 +79,8 @@ api = Api(
     version=__version__,
     urls_namespace="api",
     auth=[BearerToken(), Session()],
-    parser=TextOnlyParser(),
+    parser=ScreeningParser(),
+    throttle=UserRate(),
     docs_decorator=csp_update({"img-src": [SELF, "data:"]}),  # Swagger UI's icons
     docs=Swagger(settings={"validatorUrl": None}),
 )
@@ -82,15 +91,46 @@ for app in apps.get_app_configs():
 
 @api.exception_handler(InputError)
 def refuse_input(request: HttpRequest, error: InputError) -> HttpResponse:
-    return api.create_response(request, {"detail": str(error)}, status=409 if isinstance(error, StaleError) else 400)
+    return _refusal(request, 409 if isinstance(error, StaleError) else 400, str(error))
 
 
 @api.exception_handler(PermissionDenied)
 def refuse_role(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
-    return api.create_response(request, {"detail": str(error)}, status=403)
+    return _refusal(request, 403, str(error))
 
 
 @api.exception_handler(ValidationError)
 def refuse_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors)
-    return api.create_response(request, {"detail": f"{faults}."}, status=422)
+    faults = [f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}" for fault in error.errors[:MOST_FAULTS_NAMED]]
+    more = [f"and {len(error.errors) - len(faults):,} more"] * (len(error.errors) > len(faults))
+    return _refusal(request, 422, f"{'; '.join(faults + more)}.")
+
+
+@api.exception_handler(HttpError)
+def refuse_request(request: HttpRequest, error: HttpError) -> HttpResponse:
+    """Ninja puts words of its own over whatever the parser says."""
+    return _refusal(
+        request, error.status_code, str(error.__cause__ if isinstance(error.__cause__, InputError) else error)
+    )
+
+
+@api.exception_handler(Throttled)
+def refuse_rate(request: HttpRequest, error: Throttled) -> HttpResponse:
+    return _refusal(request, 429, f"A user may make {REQUESTS_A_MINUTE:,} requests in a minute; wait for the next.")
+
+
+@api.exception_handler(RequestDataTooBig)
+@api.exception_handler(TooManyFieldsSent)
+@api.exception_handler(TooManyFilesSent)
+def refuse_size(request: HttpRequest, error: Exception) -> HttpResponse:
+    return _refusal(
+        request,
+        413,
+        f"Besides up to {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files, a request may hold "
+        f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MiB and {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields.",
+    )
+
+
+@api.exception_handler(MultiPartParserError)
+def refuse_multipart(request: HttpRequest, error: MultiPartParserError) -> HttpResponse:
+    return _refusal(request, 400, "The multipart body is malformed.")

@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "isowarp_platform.screening.ScreeningPages",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -163,6 +164,10 @@ EMAIL_HOST_USER = os.environ.get("ISOWARP_EMAIL_USER", "")
 EMAIL_HOST_PASSWORD = environment.secret("ISOWARP_EMAIL_PASSWORD")
 DEFAULT_FROM_EMAIL = os.environ.get("ISOWARP_EMAIL_FROM", "isowarp@localhost")
 EMAIL_TIMEOUT = 10
+
+# A registration may carry 20,000 pairs of landmarks, and a form several fields for each of 5,000 structures.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 500

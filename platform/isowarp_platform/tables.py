@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
@@ -14,10 +13,10 @@ from django.http import StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
+from isowarp.io.records import as_text
+
 Record = Mapping[str, object]
 CHUNK_ROWS = 500
-# A spreadsheet set to another separator starts a cell after a semicolon, tab or line break, even inside our quotes.
-FORMULA = re.compile(r'(^|[;\t\r\n])(?=[ \u00a0"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 class Format(StrEnum):
@@ -51,7 +50,7 @@ def _cell(value: object) -> object:
         case dict():
             return _cell(json.dumps(value, ensure_ascii=False))
         case str():
-            return FORMULA.sub(r"\1'", value)
+            return as_text(value)
     return value
 
 

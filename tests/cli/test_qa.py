@@ -69,9 +69,10 @@ def test_a_profile_file_is_read_as_editors_save_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("error_mm = 2", "not a small JSON object"),
+        ("error_mm = 2", "not valid JSON, at line 1"),
+        ("[2]", "not a JSON object"),
         ('{"error": 2}', "no setting error;"),
-        ('{"error_mm": NaN}', "must lie between"),
+        ('{"error_mm": NaN}', "holds NaN"),
         ('{"error_mm": "2"}', "must be a number"),
         ('{"dice": 0.5, "dice": 0.9}', "dice twice"),
     ],

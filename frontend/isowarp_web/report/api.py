@@ -7,6 +7,7 @@ from ninja import Router
 
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
+from isowarp_platform.description import answers
 from isowarp_platform.rest import Request
 from isowarp_platform.results.selectors import get_result
 from isowarp_platform.results.services import download_name, record_result
@@ -15,7 +16,7 @@ router = Router(tags=["results"])
 NAME = "report.pdf"
 
 
-@router.get("/results/{uuid:result_id}/report")
+@router.get("/results/{uuid:result_id}/report", openapi_extra=answers("application/pdf"))
 def get_report(request: Request, result_id: UUID) -> FileResponse:
     """The PDF report, as the result stands now."""
     return download_report(request.auth, result_id)

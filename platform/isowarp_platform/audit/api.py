@@ -11,6 +11,7 @@ from ninja.pagination import LimitOffsetPagination, paginate
 from isowarp_platform.audit import selectors
 from isowarp_platform.audit.exporting import export_trail
 from isowarp_platform.audit.models import Event, EventKind
+from isowarp_platform.description import answers
 from isowarp_platform.rest import Request
 from isowarp_platform.tables import Format
 
@@ -70,7 +71,7 @@ def list_events(request: Request, filters: Query[Filters]) -> QuerySet[Event]:
     return selectors.list_events(request.auth, **filters.dict(exclude_none=True))
 
 
-@router.get("/audit/export")
+@router.get("/audit/export", openapi_extra=answers("application/json", "text/csv"))
 def export(request: Request, filters: Query[Filters], format: Format = Format.JSON) -> StreamingHttpResponse:
     events = selectors.list_events(request.auth, **filters.dict(exclude_none=True))
     return export_trail(user=request.auth, events=events, format=format)

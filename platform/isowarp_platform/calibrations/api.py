@@ -12,6 +12,7 @@ from isowarp.settings.study import MOST_PATIENTS
 from isowarp_platform.accounts.selectors import get_department
 from isowarp_platform.calibrations import selectors, services
 from isowarp_platform.calibrations.models import Calibration, CalibrationStudy
+from isowarp_platform.description import answers
 from isowarp_platform.jobs.api import JobOut
 from isowarp_platform.patients.selectors import get_volume
 from isowarp_platform.radiotherapy.selectors import get_structures
@@ -91,7 +92,10 @@ def get_calibration_study(request: Request, calibration_study_id: UUID) -> Calib
     return selectors.get_study(request.auth, calibration_study_id)
 
 
-@router.get("/calibration-studies/{uuid:calibration_study_id}/files/{study_file}")
+@router.get(
+    "/calibration-studies/{uuid:calibration_study_id}/files/{study_file}",
+    openapi_extra=answers("application/json", "text/csv"),
+)
 def download_study_file(request: Request, calibration_study_id: UUID, study_file: str) -> FileResponse:
     """`study.json` holds the report, and `cases.csv` every case."""
     study = selectors.get_study(request.auth, calibration_study_id)

@@ -9,6 +9,7 @@ from ninja.pagination import paginate
 from pydantic import StringConstraints
 
 from isowarp_platform.audit.api import DescribedPage
+from isowarp_platform.description import answers
 from isowarp_platform.history import selectors
 from isowarp_platform.history.exporting import export_history
 from isowarp_platform.history.facts import facts_of
@@ -50,6 +51,6 @@ def get_trends(request: Request, filters: Query[HistoryFilters]) -> Trends:
     return trends_of(facts_of(filters.decisions(request)).columns)
 
 
-@router.get("/history/export")
+@router.get("/history/export", openapi_extra=answers("application/json", "text/csv"))
 def export(request: Request, filters: Query[HistoryFilters], format: Format = Format.JSON) -> StreamingHttpResponse:
     return export_history(user=request.auth, decisions=filters.decisions(request), format=format)

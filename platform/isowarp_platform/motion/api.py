@@ -12,6 +12,7 @@ from isowarp.geometry.grid import AXIAL, Grid, Shape, Triple
 from isowarp.io.traces import trace_from
 from isowarp.settings import motion
 from isowarp_platform.audit.services import record_view
+from isowarp_platform.description import takes
 from isowarp_platform.jobs.api import JobOut
 from isowarp_platform.jobs.models import JobState
 from isowarp_platform.learning.selectors import get_model
@@ -79,7 +80,7 @@ class Sent(Schema):
     wait_s: Annotated[float, Field(ge=0, le=10)] = 2
 
 
-class Answer(Schema):
+class FrameAnswer(Schema):
     frame: int
     status: str = Field(description="waiting, starting, refused, or the status of a tracked frame.")
     detail: str = ""
@@ -176,7 +177,12 @@ def close_stream(request: Request, stream_id: UUID) -> None:
     streams.close_stream(user=request.auth, stream=selectors.get_stream(request.auth, stream_id))
 
 
-@router.post("/streams/{uuid:stream_id}/frames", response=Answer)
+@router.post(
+    "/streams/{uuid:stream_id}/frames",
+    response=FrameAnswer,
+    throttle=[],
+    openapi_extra=takes("application/octet-stream", required=False),
+)
 def send_frame(request: Request, stream_id: UUID, sent: Query[Sent]) -> dict[str, Any]:
     """The body is the frame's raw little-endian values, or empty for a dropped frame.
 
@@ -195,7 +201,7 @@ def send_frame(request: Request, stream_id: UUID, sent: Query[Sent]) -> dict[str
     return {"frame": frame.id, **(answer or {"status": "waiting"})}
 
 
-@router.get("/streams/{uuid:stream_id}/frames/{int:frame}", response=Answer)
+@router.get("/streams/{uuid:stream_id}/frames/{int:frame}", response=FrameAnswer)
 def get_answer(request: Request, stream_id: UUID, frame: int) -> dict[str, Any]:
     """For a frame that was not answered in time. Only recent answers are kept."""
     stream = selectors.get_stream(request.auth, stream_id)

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -6,6 +7,7 @@ from ninja import Router
 from ninja.pagination import paginate
 
 from isowarp_platform.accounts.selectors import get_department
+from isowarp_platform.description import refusal, takes
 from isowarp_platform.jobs.models import JobState
 from isowarp_platform.network import schemas, selectors, services, stow
 from isowarp_platform.network.models import Caller, Destination, Sending
@@ -14,15 +16,26 @@ from isowarp_platform.results.selectors import get_result
 
 router = Router(tags=["network"])
 
+_MODULE: dict[str, Any] = {stow.JSON: {}, stow.XML: {}, "application/json": {}}
+STORING = takes("multipart/related") | {
+    "responses": {
+        200: {"description": "Every object was stored.", "content": _MODULE},
+        202: {"description": "Some objects were stored.", "content": _MODULE},
+        406: refusal("The Accept header admits neither DICOM JSON nor DICOM XML."),
+        409: {"description": "No object was stored.", "content": _MODULE},
+        415: refusal("The body is not multipart/related with application/dicom parts."),
+    }
+}
 
-@router.post("/departments/{uuid:department_id}/dicomweb/studies")
+
+@router.post("/departments/{uuid:department_id}/dicomweb/studies", throttle=[], openapi_extra=STORING)
 def store_instances(request: Request, department_id: UUID) -> HttpResponse:
     """STOW-RS. The body is multipart/related, with one application/dicom part for each object."""
     department = get_department(request.auth, department_id)
     return stow.store_instances(request, user=request.auth, department=department, study_uid=None)
 
 
-@router.post("/departments/{uuid:department_id}/dicomweb/studies/{study_uid}")
+@router.post("/departments/{uuid:department_id}/dicomweb/studies/{study_uid}", throttle=[], openapi_extra=STORING)
 def store_study_instances(request: Request, department_id: UUID, study_uid: str) -> HttpResponse:
     """STOW-RS for one study. Objects of any other study fail."""
     department = get_department(request.auth, department_id)

@@ -73,7 +73,7 @@ def offer_files(request: Request, upload_id: UUID, body: schemas.Offer) -> dict[
     return {"known": sorted(services.offer_files(user=request.auth, upload=upload, names_by_sha256=names))}
 
 
-@router.post("/uploads/{uuid:upload_id}/files", response={201: schemas.UploadFileOut})
+@router.post("/uploads/{uuid:upload_id}/files", response={201: schemas.UploadFileOut}, throttle=[])
 def add_file(
     request: Request, upload_id: UUID, file: File[UploadedFile], name: Form[str] = "", sha256: Form[str] = ""
 ) -> UploadFile:

@@ -12,6 +12,7 @@ import numpy as np
 from isowarp.errors import InputError
 from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io import landmarks as landmark_files
+from isowarp.io.limits import MAX_TABLE_BYTES
 from isowarp.io.point_tables import Space
 from isowarp_platform import storage
 from isowarp_platform.patients.models import Volume
@@ -130,7 +131,7 @@ def read_landmark_files(files: Sequence[Readable], *, space: Space | None = None
     with TemporaryDirectory(prefix="isowarp-") as folder:
         paths = [Path(folder, str(number)) for number in range(len(files))]
         for path, file in zip(paths, files, strict=True):
-            path.write_bytes(file.read(landmark_files.MAX_FILE_BYTES + 1))
+            path.write_bytes(file.read(MAX_TABLE_BYTES + 1))
         return landmark_files.read_landmarks(*paths, space=space) if paths else None
 
 

@@ -9,6 +9,7 @@ from ninja.pagination import paginate
 
 from isowarp.measurement import Measurement
 from isowarp_platform.audit.services import record_view
+from isowarp_platform.description import answers
 from isowarp_platform.periods import within
 from isowarp_platform.rest import Request
 from isowarp_platform.results import exporting, selectors, services
@@ -90,13 +91,13 @@ def get_result(request: Request, result_id: UUID) -> Result:
     return result
 
 
-@router.get("/results/{uuid:result_id}/files/{name}")
+@router.get("/results/{uuid:result_id}/files/{name}", openapi_extra=answers("*/*"))
 def download_file(request: Request, result_id: UUID, name: str) -> FileResponse:
     """One of the files in the result's `plain_files`."""
     return services.download_file(user=request.auth, result=selectors.get_result(request.auth, result_id), name=name)
 
 
-@router.post("/results/{uuid:result_id}/exports")
+@router.post("/results/{uuid:result_id}/exports", openapi_extra=answers("application/dicom", "application/zip"))
 def download_dicom(request: Request, result_id: UUID, body: NewExport) -> FileResponse:
     """Its DICOM object, or a zip of them. Unless it is accepted for the `use`, this takes a reviewer and a `reason`."""
     result = selectors.get_result(request.auth, result_id)

@@ -1,6 +1,5 @@
 """Atlases as users keep them: a folder with `images/` and `labels/`, whose files pair up by name."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from isowarp.geometry.labels import label_boxes
 from isowarp.geometry.rasterising import bounding_box, to_image
 from isowarp.geometry.structures import Structure
 from isowarp.io import read_image
+from isowarp.io.documents import read_json
 from isowarp.io.reading import RESEARCH_SUFFIXES, is_research_file
 from isowarp.registration.inputs import parallel_to
 from isowarp.segmentation.atlas import start_in
@@ -21,7 +21,6 @@ from isowarp.segmentation.boxes import box_at, union
 from isowarp.settings.segmentation import MOST_ATLASES, name_key
 
 NAMES_FILE = "dataset.json"
-MOST_NAMES_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -74,13 +73,12 @@ def label_names(folder: Path) -> dict[int, str]:
     if not path.is_file():
         return {}
     problem = InputError(f'{NAMES_FILE} must be JSON with "labels": {{"1": "Prostate", ...}}, one name to a label.')
-    if path.stat().st_size > MOST_NAMES_BYTES:
-        raise problem
+    document = read_json(path, f"the file {NAMES_FILE}")
     try:
-        labels = json.loads(path.read_bytes())["labels"]
+        labels = document["labels"]
         pairs = [(value, key) if isinstance(value, int) else (int(key), value) for key, value in labels.items()]
         names = {number: " ".join(name.split()) for number, name in pairs if number}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise problem from None
     if len(names) < sum(bool(number) for number, _ in pairs) or not all(map(str.isprintable, names.values())):
         raise problem

@@ -1,7 +1,5 @@
 """Judging a registration, and saving the outcome."""
 
-import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
@@ -17,13 +15,12 @@ from isowarp.dose.band import Band
 from isowarp.dose.histogram import Histogram
 from isowarp.errors import InputError
 from isowarp.io import itk
+from isowarp.io.documents import read_json
 from isowarp.io.records import emptied, write_record
 from isowarp.qa import quality
 from isowarp.settings.tolerances import PROFILES, Tolerances
 
 P = ParamSpec("P")
-
-LARGEST_PROFILE_BYTES = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +53,11 @@ def read_tolerances(profile: str | Path, error_mm: float | None = None) -> Toler
     elif not Path(profile).is_file():
         raise InputError(f"The profile is neither one of {', '.join(PROFILES)} nor a file.")
     else:
-        with Path(profile).open("rb") as file:
-            content = file.read(LARGEST_PROFILE_BYTES)
-        try:
-            record = json.loads(content, object_pairs_hook=_without_repeats)
-        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
-            record = None
+        record = read_json(profile, "the profile")
         if not isinstance(record, dict):
-            raise InputError('The profile is not a small JSON object of limits, such as {"error_mm": 2.5}.')
+            raise InputError('The profile is not a JSON object of limits, such as {"error_mm": 2.5}.')
         tolerances = Tolerances.from_record(record)
     return tolerances if error_mm is None else replace(tolerances, error_mm=error_mm)
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if repeated := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
-        raise InputError(f"The profile sets {repeated[0]} twice.")
-    return dict(pairs)
 
 
 def _named_curves(band: Band) -> Iterable[Histogram]:

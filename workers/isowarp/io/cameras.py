@@ -1,8 +1,6 @@
 """Camera matrices and poses in JSON files."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +9,7 @@ from isowarp.errors import InputError
 from isowarp.geometry import Matrix
 from isowarp.geometry.poses import checked_rigid
 from isowarp.geometry.projection import Camera
-
-MOST_BYTES = 2**20
+from isowarp.io.documents import read_json
 
 
 def read_cameras(path: str | Path) -> list[Camera]:
@@ -34,18 +31,8 @@ def read_pose(path: str | Path) -> Matrix:
 
 def _numbers(path: str | Path, key: str) -> Matrix:
     """The file's nested lists, or those under `key` of its object."""
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"There is no file at {path}.")
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path.name} is larger than the limit of {MOST_BYTES // 2**20} MiB.")
-    try:
-        content: Any = json.loads(path.read_bytes())
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path.name} is not valid JSON, at line {error.lineno}, column {error.colno}.") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path.name} is not a JSON file.") from None
+    content = read_json(path, f"the file of the {key}")
     try:
         return np.array(content[key] if isinstance(content, dict) else content, np.float64)
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise InputError(f"{path.name} must hold the {key} as lists of numbers, all rows of one length.") from None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"The file must hold the {key} as lists of numbers, all rows of one length.") from None

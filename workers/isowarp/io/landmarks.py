@@ -1,6 +1,5 @@
 """Landmark pairs from tables and from 3D Slicer's markups files."""
 
-import json
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,9 +8,9 @@ import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Landmarks, Points
-from isowarp.io.point_tables import Space, read_table
+from isowarp.io.documents import parse_json
+from isowarp.io.point_tables import Space, read_table, read_text
 
-MAX_FILE_BYTES = 20_000_000
 MM_PER_MARKUPS_UNIT = {"mm": 1.0, "um": 0.001}
 
 
@@ -51,11 +50,7 @@ def read_landmarks(
 
 
 def _read(path: Path, space: Space | None) -> _PointList:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"A landmark file may hold up to {MAX_FILE_BYTES // 1_000_000} MB.")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError("The landmark file is not UTF-8 text; save it as “CSV UTF-8”.")
+    text = read_text(path, "the landmark file")
     labels, points, stated = _read_markups(text) if text.lstrip().startswith("{") else read_table(text)
     if stated and space and stated != space:
         raise InputError(f"The landmark file says that it holds {stated} coordinates, not {space}.")
@@ -65,8 +60,9 @@ def _read(path: Path, space: Space | None) -> _PointList:
 
 
 def _read_markups(text: str) -> tuple[list[str], Points, Space]:
+    document = parse_json(text, "the landmark file")
     try:
-        markups = json.loads(text)["markups"]
+        markups = document["markups"]
         if len(markups) == 1:
             space = markups[0].get("coordinateSystem", "LPS")
             unit = markups[0].get("coordinateUnits", "mm")
@@ -79,6 +75,6 @@ def _read_markups(text: str) -> tuple[list[str], Points, Space]:
             points = np.array(positions, dtype=np.float64).reshape(len(controls), 3) * scale
             if space in ("LPS", "RAS"):
                 return [str(point.get("label", "")) for point in controls], points, space
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError("The landmark file is not a 3D Slicer point list in mm.") from error
     raise InputError("A 3D Slicer markups file must hold one point list, in LPS or RAS; save each image's on its own.")

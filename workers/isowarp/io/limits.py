@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from math import prod
+from pathlib import Path
+from typing import IO
 
 from isowarp.errors import InputError
 
@@ -21,6 +23,11 @@ MAX_VOXELS = 2**30
 """In one volume: 4,096 slices of 512×512."""
 MAX_FRAMES = 100_000
 """In one multi-frame file."""
+MAX_TABLE_BYTES = 20_000_000
+"""For landmarks, a trace or a study's report."""
+MAX_SETTINGS_BYTES = 1_000_000
+"""For cameras, a pose, tolerances, a calibration or labels' names."""
+MAX_JSON_DEPTH = 32
 
 
 def check_voxels(shape: Sequence[int]) -> None:
@@ -32,3 +39,15 @@ def check_voxels(shape: Sequence[int]) -> None:
 def check_file_bytes(size_bytes: int) -> None:
     if size_bytes > MAX_FILE_BYTES:
         raise InputError(f"The file's content is larger than the limit of {MAX_FILE_BYTES // GIB} GiB.")
+
+
+def read_bytes(source: str | Path | IO[bytes], what: str, most_bytes: int) -> bytes:
+    """A small file whole. `what` names it in a refusal, as in "the profile"."""
+    if isinstance(source, str | Path):
+        if not Path(source).is_file():
+            raise InputError(f"There is no file at {source}.")
+        with Path(source).open("rb") as file:
+            return read_bytes(file, what, most_bytes)
+    if len(content := source.read(most_bytes + 1)) > most_bytes:
+        raise InputError(f"{what[0].upper()}{what[1:]} may hold up to {most_bytes // 1_000_000} MB.")
+    return content

@@ -3,12 +3,14 @@
 import csv
 import re
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import IO, Literal
 
 import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Points
+from isowarp.io import limits
 
 Space = Literal["LPS", "RAS"]
 Row = tuple[int, list[str]]
@@ -36,6 +38,13 @@ class _Layout:
     rows: list[Row]
     width: int
     headings: str = ""
+
+
+def read_text(source: Path | IO[bytes], what: str) -> str:
+    text = limits.read_bytes(source, what, limits.MAX_TABLE_BYTES).decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{what.capitalize()} is not UTF-8 text; save it as “CSV UTF-8”.")
+    return text
 
 
 def read_table(text: str) -> tuple[list[str], Points, Space | None]:

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry.cine import Seconds, Trace
-from isowarp.io.point_tables import GROUPED, NUMBER, Row
+from isowarp.io.point_tables import GROUPED, NUMBER, Row, read_text
 
 TRACE_SUFFIXES = (".csv", ".tsv", ".txt")
-MAX_FILE_BYTES = 20_000_000
 MOST_COORDINATES = 12
 
 _TIME_WORDS = {"time", "timestamp", "t", "times", "seconds", "milliseconds"}
@@ -31,16 +30,11 @@ def read_trace(path: str | Path) -> Trace:
     Positions are in mm unless their heading says cm or m. Rows without a reading, and the odd row whose time is out of
     order, are left out, and `Trace.notes` says so.
     """
-    with Path(path).open("rb") as file:
-        return trace_from(file)
+    return trace_from(Path(path))
 
 
-def trace_from(file: IO[bytes]) -> Trace:
-    if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-        raise InputError(f"A trace file may hold up to {MAX_FILE_BYTES // 1_000_000} MB.")
-    text = data.decode("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError("The trace file is not UTF-8 text; save it as “CSV UTF-8”.")
+def trace_from(file: Path | IO[bytes]) -> Trace:
+    text = read_text(file, "the trace file")
     headings, columns, rows = _table(text.replace("−", "-").splitlines())
     marks: set[str] = set()
     values = np.reshape([_numbers(row, columns, len(headings), marks) for row in rows], (-1, len(columns)))
