@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 from isolation import timed
-from xray_cases import NAMES, Scene, draw_scene, export, load_ct
+from xray_cases import NAMES, export, load_ct
 
 from isowarp import InputError
 from isowarp.geometry.poses import to_six
@@ -28,6 +28,7 @@ from isowarp.settings.xray import Locating
 from isowarp.xray import evaluation
 from isowarp.xray.location import find_pose
 from isowarp.xray.model import Model, prepare_ct
+from isowarp.xray.scenes import Scene, draw_scene
 
 Run = dict[str, Any]
 MODES = {

@@ -18,6 +18,8 @@ from .api.quality import judge as judge
 from .api.reading import read as read
 from .api.registration import Registration as Registration
 from .api.registration import register as register
+from .api.registration_models import load_registration_model as load_registration_model
+from .api.registration_models import train_registration as train_registration
 from .api.segmentation import Atlases as Atlases
 from .api.segmentation import Segmentation as Segmentation
 from .api.segmentation import atlases_from as atlases_from
@@ -28,6 +30,8 @@ from .api.structures import propagate as propagate
 from .api.structures import read_structures as read_structures
 from .api.study import Study as Study
 from .api.study import calibrate as calibrate
+from .api.xray_models import load_xray_model as load_xray_model
+from .api.xray_models import train_xray as train_xray
 from .api.xray_reading import read_xrays as read_xrays
 from .dose.accumulation import warp_dose as warp_dose
 from .dose.contributions import Contribution as Contribution

@@ -1,14 +1,15 @@
 """`isowarp locate`."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from isowarp.errors import InputError
+from isowarp.progress import between
 from isowarp.settings.xray import Locating
-from isowarp_cli.image_options import setting_option, under
+from isowarp_cli.image_options import under
+from isowarp_cli.method_options import with_settings
 from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -21,9 +22,7 @@ STATE = "A value that the files lack, such as PatientSupportAngle=0, or 2:Patien
 XRAYS = "RT Image, XA or DX files or folders; with --cameras also PNG, TIFF, NumPy or NIfTI files."
 
 
-_setting = partial(setting_option, Locating, "Settings")
-
-
+@with_settings(Locating)
 def command(
     ct: Annotated[Path, typer.Argument(help="A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file.")],
     xrays: Annotated[list[Path], typer.Argument(help=XRAYS)],
@@ -37,26 +36,23 @@ def command(
     mask: Annotated[Path | None, under("Guidance", "An image that is not zero around the bone to match.")] = None,
     structures: Annotated[Path | None, under("Guidance", "An RTSTRUCT or a SEG, to outline in the pictures.")] = None,
     region: Annotated[str | None, under("Guidance", "One of those structures, to use as the mask.")] = None,
+    model: Annotated[Path | None, under("Guidance", "A folder from `isowarp train xray`, to match contours.")] = None,
     volume: Annotated[str | None, under("Input", "The CT's number, series UID or label, if there are several.")] = None,
     allow_gaps: Annotated[bool, under("Input", "Accept a CT with missing slices.", "--allow-gaps")] = False,
     different_patients: Annotated[
         bool, under("Input", "Allow X-rays under another patient's name, as for a phantom.", "--different-patients")
     ] = False,
-    search_mm: Annotated[float, _setting("search_mm")] = Locating.search_mm,
-    search_degrees: Annotated[float, _setting("search_degrees")] = Locating.search_degrees,
-    style: Annotated[Literal["full", "bone"], _setting("style")] = Locating.style,
-    refine: Annotated[bool, _setting("refine")] = Locating.refine,
-    tolerance_mm: Annotated[float, _setting("tolerance_mm")] = Locating.tolerance_mm,
-    tolerance_degrees: Annotated[float, _setting("tolerance_degrees")] = Locating.tolerance_degrees,
+    *,
+    settings: Locating,
 ) -> None:
     """Find where the patient is from X-rays and the CT. It exits 0 for any verdict; the result is unreviewed."""
     import isowarp
     from isowarp.io.cameras import read_pose
 
-    chosen = Locating(search_mm, search_degrees, style, refine, tolerance_mm, tolerance_degrees)
     if region and (mask or not structures):
         raise InputError("--region needs --structures, and takes the place of --mask.")
     first = read_pose(start) if start else None
+    trained = isowarp.load_xray_model(model) if model else None
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as show:
         show(0, "Reading the images")
@@ -69,10 +65,11 @@ def command(
             image,
             views,
             isowarp.read(mask) if mask else inside,
-            settings=chosen,
+            settings=settings,
+            model=trained,
             start=first,
             different_patients=different_patients,
-            progress=lambda fraction, message: show(0.1 + 0.7 * fraction, message),
+            progress=between(show, 0.1, 0.8),
         )
         show(0.85, "Drawing the fusion")
         notes = found.save(out, list(drawn or ()))

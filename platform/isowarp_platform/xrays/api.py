@@ -49,7 +49,7 @@ class NewLocation(StrictSchema):
     start: tuple[Four, Four, Four, Four] | None = None
 
 
-class Rerun(StrictSchema):
+class LocationRerun(StrictSchema):
     shift_mm: Three = (0, 0, 0)
     turn_degrees: Three = (0, 0, 0)
     from_start: bool = False
@@ -136,7 +136,7 @@ def get_location(request: Request, location_id: UUID) -> Location:
 
 
 @router.post("/locations/{uuid:location_id}/reruns", response={201: LocationOut})
-def request_rerun(request: Request, location_id: UUID, body: Rerun) -> Location:
+def request_rerun(request: Request, location_id: UUID, body: LocationRerun) -> Location:
     """Run it again from its pose, nudged along and about L, P and S."""
     return services.request_rerun(
         user=request.auth,

@@ -56,7 +56,7 @@ def test_what_cannot_work_is_refused_before_it_is_queued(site, ct, add_xray):
         ({"xrays": [good, bare]}, "X-ray 2: .* RT Image SID"),
         ({"xrays": [good, add_xray(SeriesDate="20200101")]}, "different days"),
         ({"xrays": [add_xray(source=replace(SOMEONE, patient_id="2", study_uid="1.5"))]}, "different patients"),
-        ({"xrays": [good, add_xray(ImageType=["DERIVED", "SECONDARY", "DRR"])]}, "DRRs"),
+        ({"xrays": [good, add_xray(ImageType=["DERIVED", "SECONDARY", "DRR"])]}, "X-ray 2: It is a DRR"),
         ({"xrays": [good], "settings": {"search_mm": 999}}, "search_mm"),
         ({"xrays": [good], "patient_position": "upright"}, "patient position"),
         ({"xrays": [good], "cameras": [CAMERA, CAMERA]}, "one camera for each"),

@@ -10,7 +10,7 @@ from PIL import Image as Picture
 from PIL import ImageDraw
 
 from isowarp.geometry import Mask, Points, Voxels, apply_matrix
-from isowarp.geometry.structures import Colour, Structure
+from isowarp.geometry.structures import Colour, Structure, hex_colour
 from isowarp.xray.fusion import SIDE, Canvas
 from isowarp.xray.location import Pose
 
@@ -56,7 +56,7 @@ def write_fusion(pose: Pose, structures: Sequence[Structure], folder: Path, laye
             "poses": {"before": pose.start.tolist(), "after": pose.matrix.tolist()},
             "pivot_mm": apply_matrix(pose.matrix, pose.pivot_mm).tolist(),
             "structures": [
-                {"name": one.name, "colour": "#{:02x}{:02x}{:02x}".format(*_colour(one))} for one in structures
+                {"name": one.name, "colour": hex_colour(_colour(one))} for one in structures
             ],
         }
         (layers / "fusion.json").write_text(json.dumps(manifest, separators=(",", ":")))

@@ -1,6 +1,5 @@
 """X-ray to CT registration as the public sees it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,13 @@ from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.projection import Radiograph
 from isowarp.geometry.structures import Structure
+from isowarp.io.records import emptied, write_record
 from isowarp.io.rt.objects import check_same_patient
 from isowarp.io.rt.reg_writing import write_xray_registration
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress
 from isowarp.settings.xray import Locating
 from isowarp.xray.location import Pose, find_pose
-from isowarp.xray.matching import Correspondences, match_patches
+from isowarp.xray.matching import Correspondences, Matcher, match_patches
 from isowarp.xray.model import Model
 
 POSE_FILE, REG_FILE = "pose.json", "registration.dcm"
@@ -33,17 +33,12 @@ class Location(Pose):
         For one patient's DICOM images, and a pose that did not fail, `registration.dcm` is written too. `structures`
         are outlined in the pictures, and `layers` is a folder for the review page's files.
         """
-        folder = Path(folder)
         for structure in structures:
             structure.check_frame(self.model.ct.grid)
-        folder.mkdir(parents=True, exist_ok=True)
-        # An earlier run's files go first, so that none can be taken for part of this result.
-        for path in (folder / POSE_FILE, folder / REG_FILE, *folder.glob("picture-[0-9]*.png")):
-            path.unlink(missing_ok=True)
+        folder = emptied(folder, POSE_FILE, REG_FILE, "picture-[0-9]*.png")
         write_fusion(self, structures, folder, layers)
         notes = (*self.notes, *self._save_reg(folder / REG_FILE))
-        record = self.record() | {"review": "unreviewed", "notes": notes}
-        (folder / POSE_FILE).write_text(json.dumps(record, indent=2) + "\n")
+        write_record(folder / POSE_FILE, self.record() | {"review": "unreviewed", "notes": notes})
         return notes
 
     def _save_reg(self, path: Path) -> tuple[str, ...]:
@@ -65,6 +60,7 @@ def locate(
     settings: Locating | None = None,
     start: ArrayLike | None = None,
     correspondences: Correspondences = match_patches,
+    model: Matcher | None = None,
     different_patients: bool = False,
     progress: Progress | None = None,
 ) -> Location:
@@ -76,6 +72,7 @@ def locate(
         mask: not zero around the bone to match, where the rest of the skeleton may have moved against it.
         start: a 4×4 pose to search around, in place of the identity.
         correspondences: where the contour points lie in the X-ray, and their weights; see `xray.matching`.
+        model: from `train_xray` or `load_xray_model`, to give the correspondences. The verdict is reached as ever.
         different_patients: allow DICOM images of two patients, as for a phantom. No REG is then written.
         progress: called with the fraction done and a message. An exception from it cancels the work.
 
@@ -86,7 +83,9 @@ def locate(
     image = ct.ct if isinstance(ct, Model) else ct
     for number, xray in enumerate(() if different_patients else xrays, start=1):
         check_same_patient(image.provenance, xray.provenance, f"X-ray {number} and the CT are of different patients.")
+    if model and correspondences is not match_patches:
+        raise InputError("A model is a source of correspondences, so give only one of the two.")
     found = find_pose(
-        ct, xrays, mask, settings=settings, start=start, correspondences=correspondences, progress=progress
+        ct, xrays, mask, settings=settings, start=start, matcher=model or Matcher(correspondences), progress=progress
     )
     return Location(**vars(found))

@@ -1,6 +1,6 @@
 """Scoring poses against known ones, after van de Kraats et al. and Jaganathan et al. Free of JAX."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,8 +67,18 @@ def cumulative(errors_mm: ArrayLike) -> tuple[Points, Points]:
 def density(errors_mm: ArrayLike) -> tuple[Points, Points]:
     """Errors, and their density per decade: successes and failures lie decades apart."""
     decades = np.log10(np.maximum(np.asarray(errors_mm, float), 1e-4))
+    if np.ptp(decades) < 1e-6:
+        decades = decades[0] + np.array([-0.01, 0.01])
     places = np.linspace(decades.min() - 1, decades.max() + 1, 400)
     return np.asarray(10**places), np.asarray(stats.gaussian_kde(decades)(places))
+
+
+def distributions(errors_mm: Mapping[str, ArrayLike]) -> dict[str, dict[str, list[list[float]]]]:
+    """Each method's "cumulative" and "density" curves as [errors, values], ready for JSON and for a plot."""
+    return {
+        method: {curve.__name__: np.round(curve(errors), 5).tolist() for curve in (cumulative, density)}
+        for method, errors in errors_mm.items()
+    }
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from isowarp.geometry import Matrix, Points, apply_matrix
 from isowarp.geometry.poses import from_twist
 from isowarp.geometry.projection import unit
+from isowarp.qa.verdict import Verdict
 from isowarp.settings.xray import Locating
 from isowarp.xray.planes import solve_damped
 from isowarp.xray.refinement import Sums
 from isowarp.xray.solver import Solution
-
-Verdict = Literal["pass", "review", "fail"]
 
 LEAST_AGREEMENT, GOOD_AGREEMENT = 0.25, 0.45
 CLOSEST_RIVAL = 0.8

@@ -10,20 +10,22 @@ from numpy.typing import ArrayLike
 
 from isowarp import __version__
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry import Image, Matrix, Points
 from isowarp.geometry.couch import COUCH_AXES, Setup
 from isowarp.geometry.poses import checked_rigid, to_six
 from isowarp.geometry.projection import Radiograph
 from isowarp.kernels.device import device_name, on_compilation
 from isowarp.measurement import Measurement
-from isowarp.registration.report import Choice, Progress, Report
+from isowarp.progress import Progress
+from isowarp.qa.verdict import Verdict
+from isowarp.registration.report import Choice, Report
 from isowarp.settings.xray import PATIENT_AXES, Locating
 from isowarp.xray import judging
-from isowarp.xray.matching import Correspondences, match_patches
+from isowarp.xray.matching import Matcher
 from isowarp.xray.model import Model, prepare_ct
 from isowarp.xray.solver import Solution, solve
 
-RECORD_FORMAT = 1
 _ALONG_BEAM = 0.5
 
 
@@ -49,6 +51,8 @@ class Pose:
     choices: dict[str, Choice]
     timings_s: dict[str, float]
     device: str
+    trained: dict[str, Any] | None = None
+    """The hash and the size of the trained model that matched the contours, if one did."""
 
     @property
     def matrix(self) -> Matrix:
@@ -56,7 +60,7 @@ class Pose:
         return self.solution.ct_to_xray
 
     @property
-    def verdict(self) -> judging.Verdict:
+    def verdict(self) -> Verdict:
         return self.judgement.verdict
 
     @property
@@ -134,7 +138,7 @@ class Pose:
 
         views = zip(self.xrays, self.solution.views, self.solution.fit.agreements.tolist(), strict=True)
         return {
-            "format": RECORD_FORMAT,
+            "format": Format.POSE.version,
             "matrix": self.matrix.tolist(),
             "verdict": self.verdict,
             "reasons": list(self.reasons),
@@ -154,6 +158,7 @@ class Pose:
             ],
             "start": self.start.tolist(),
             "settings": self.settings.record(),
+            "model": self.trained,
             "choices": self.choices,
             "timings_s": self.timings_s,
             "device": self.device,
@@ -176,11 +181,11 @@ def find_pose(
     *,
     settings: Locating | None = None,
     start: ArrayLike | None = None,
-    correspondences: Correspondences = match_patches,
+    matcher: Matcher | None = None,
     progress: Progress | None = None,
 ) -> Pose:
     """See `isowarp.locate`. This part needs no file format, and checks no identity."""
-    settings, report = settings or Locating(), Report(progress)
+    settings, matcher, report = settings or Locating(), matcher or Matcher(), Report(progress)
     first = np.eye(4) if start is None else checked_rigid(start)
     if isinstance(ct, Model) and mask is not None:
         raise InputError("A prepared CT takes its mask when it is prepared.")
@@ -191,11 +196,10 @@ def find_pose(
         report.advance(0, "Preparing the CT")
         with report.timing("ct"):
             model = ct if isinstance(ct, Model) else prepare_ct(ct, settings.style, mask)
-        solution = solve(model, xrays, settings, first, correspondences, report)
+        solution = solve(model, xrays, settings, first, matcher, report)
         judgement = judging.judge_pose(solution, settings)
     if doubts := [f"X-ray {number}: {doubt}" for number, xray in enumerate(xrays, start=1) for doubt in xray.doubts]:
-        verdict: judging.Verdict = "fail" if judgement.verdict == "fail" else "review"
+        verdict: Verdict = "fail" if judgement.verdict == "fail" else "review"
         judgement = replace(judgement, verdict=verdict, reasons=(*judgement.reasons, *doubts))
-    return Pose(
-        model, tuple(xrays), settings, first, solution, judgement, report.choices, report.timings_s, device_name()
-    )
+    told = (report.choices, report.timings_s, device_name(), matcher.model)
+    return Pose(model, tuple(xrays), settings, first, solution, judgement, *told)

@@ -1,7 +1,8 @@
 """Where the bone's contour points lie in the X-ray, and the point-to-plane steps that take them there."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +11,13 @@ from jaxtyping import Float
 
 from isowarp.geometry import Matrix, Points, Voxels, apply_matrix
 from isowarp.geometry.poses import from_twist
-from isowarp.geometry.projection import unit
+from isowarp.geometry.projection import Camera, unit
 from isowarp.kernels.device import compiled
 from isowarp.kernels.sampling import sample
 from isowarp.xray.attenuation import Attenuation
 from isowarp.xray.edges import interior, normalised_edges
-from isowarp.xray.model import ROUGH_SAMPLES, Level, Surface
-from isowarp.xray.planes import Planes, planes, solve_planes_robustly
+from isowarp.xray.model import ROUGH_SAMPLES, SIDES, Level, Surface
+from isowarp.xray.planes import Planes, Values, planes, solve_planes_robustly
 from isowarp.xray.rendering import Beams, beams_of, integrate, is_whole, trace
 from isowarp.xray.views import Window
 
@@ -37,6 +38,8 @@ class Comparison(NamedTuple):
     """Unit vectors across the contour."""
     points_mm: Float[Array, "points 3"]
     gradients: Float[Array, "points 3"]
+    beam: Float[Array, "3 4"]
+    """`Camera.pixel_to_ray` for these images."""
 
 
 Correspondences = Callable[[Comparison], tuple[Array, Array]]
@@ -64,16 +67,27 @@ def match_patches(seen: Comparison) -> tuple[Array, Array]:
     return seen.places + (best - _REACH + between)[:, None] * seen.normals, jnp.maximum(peak, 0) ** 4
 
 
+@dataclass(frozen=True, eq=False)
+class Matcher:
+    """A source of correspondences, and how the solver is to use it."""
+
+    correspondences: Correspondences = match_patches
+    side: int = SIDES[1]
+    """The pixels across the images that it is given."""
+    model: dict[str, Any] | None = None
+    """What a result records of the trained model behind it. A model sees far, so the start is followed as it stands too."""
+
+
 def follow_contours(
     level: Level,
     surface: Surface,
     windows: Sequence[Window],
-    poses: Sequence[Matrix],
     correspondences: Correspondences,
+    poses: Sequence[Matrix],
     steps: int,
 ) -> list[Matrix]:
     """Take point-to-plane steps from each pose. A step of all poses is sent to the device before any is read back."""
-    contours = [[_contour(surface, window, pose) for window in windows] for pose in poses]
+    contours = [[contour_in(surface, window, pose) for window in windows] for pose in poses]
     for _ in range(steps):
         pending = [
             [
@@ -86,7 +100,7 @@ def follow_contours(
     return list(poses)
 
 
-def _contour(surface: Surface, window: Window, pose: Matrix) -> Surface:
+def contour_in(surface: Surface, window: Window, pose: Matrix) -> Surface:
     camera = window.camera.after(pose)
     column, row = np.clip(camera.project(surface.points_mm).round(), -1, len(window.image)).astype(int).T + 1
     return surface.contour(camera, np.pad(np.asarray(window.exposed), 1)[row, column] > 0, CONTOUR_POINTS)
@@ -96,14 +110,23 @@ _Match = tuple[Points, Points, Array, Array]
 
 
 def _match(level: Level, contour: Surface, window: Window, pose: Matrix, correspondences: Correspondences) -> _Match:
+    drr, valid = draw(level, window, pose)
+    found, weights = correspondences(contour_seen(drr, window.image, valid, contour, window.camera, pose))
+    return apply_matrix(pose, contour.points_mm), contour.normals @ pose[:3, :3].T, found, weights
+
+
+def contour_seen(drr: Values, xray: Values, valid: Values, contour: Surface, camera: Camera, pose: Matrix) -> Comparison:
     points, gradients = apply_matrix(pose, contour.points_mm), contour.normals @ pose[:3, :3].T
-    places = window.camera.project(points)
-    normals = unit(window.camera.project(points + gradients) - places)
+    places = camera.project(points)
+    normals = unit(camera.project(points + gradients) - places)
+    geometry: list[Values] = [places, normals, points, gradients, camera.pixel_to_ray]
+    return Comparison(drr, xray, valid, *(part.astype(np.float32) for part in geometry))
+
+
+def draw(level: Level, window: Window, pose: Matrix) -> tuple[Array, Array]:
+    """`draw_whole`, for the CT at a pose."""
     camera = window.camera.after(pose)
-    drr, valid = draw_whole(level.volume, beams_of([camera]), level.samples(camera, ROUGH_SAMPLES), window.exposed)
-    geometry: list[Array] = [part.astype(np.float32) for part in (places, normals, points, gradients)]  # type: ignore[misc]
-    found, weights = correspondences(Comparison(drr, window.image, valid, *geometry))
-    return points, gradients, found, weights
+    return draw_whole(level.volume, beams_of([camera]), level.samples(camera, ROUGH_SAMPLES), window.exposed)
 
 
 @compiled

@@ -66,6 +66,10 @@ class Model:
     surface: Surface
     notes: tuple[str, ...]
 
+    def level_for(self, side: int) -> Level:
+        """The coarsest level that is fine enough for images of this many pixels across, or else the finest."""
+        return self.levels[min(int(np.searchsorted(SIDES, side)), len(SIDES) - 1)]
+
 
 def prepare_ct(ct: Image, style: Style = "full", mask: Image | None = None) -> Model:
     """The couch and whatever else lies outside the body is left out. With a `mask`, only the bone inside it is kept."""
@@ -113,9 +117,7 @@ def _body(hounsfield: Voxels, grid: Grid) -> Layer:
 
 
 def _region(mask: Image, grid: Grid) -> Layer:
-    inside = mask_on(mask, grid, "The mask")
-    if not inside.any():
-        raise InputError("The mask is empty within the CT.")
+    inside = mask_on(mask, grid, "mask")
     box = bounding_box(inside, 2)
     return Layer(inside[box].astype(np.float32), grid.cropped(box))
 

@@ -51,7 +51,6 @@ class Fit:
     """What the sums' twists turn about."""
     sums: Sums
     """As NumPy arrays, with a first axis for the views."""
-    last_step_mm: float
 
     @property
     def evidence(self) -> float:
@@ -81,7 +80,7 @@ def refine(
             step_mm = separation_mm(from_twist(twist, pivot) @ pose, pose, targets_mm)
             if steps:
                 pose = from_twist(twist * min(1, 4 * pixel_mm / max(step_mm, 1e-9)), pivot) @ pose
-            fits[key] = Fit(pose, pivot, sums, step_mm)
+            fits[key] = Fit(pose, pivot, sums)
             if step_mm > _SETTLED_PIXELS * pixel_mm:
                 moving[key] = pose
     return [fits[key] for key in range(len(poses))]

@@ -1,7 +1,8 @@
 """From a prepared CT and its X-rays to a pose: search, point-to-plane steps, then refinement."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from isowarp.kernels.device import cores_for_jax
 from isowarp.registration.report import Report
 from isowarp.settings.xray import MOST_VIEWS, Locating
 from isowarp.xray.evaluation import reprojection_distance_mm
-from isowarp.xray.matching import Correspondences, follow_contours, match_patches
+from isowarp.xray.matching import Matcher, follow_contours
 from isowarp.xray.model import SIDES, Level, Model
 from isowarp.xray.refinement import Fit, refine
 from isowarp.xray.search import widening_search
@@ -25,6 +26,7 @@ _CONVINCING, _OUTCLASSED = 0.55, 0.6
 _PLAUSIBLE = 0.3
 _TARGETS = 500
 _MARGIN_MM = 10.0
+_PASSES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ def solve(
     xrays: Sequence[Radiograph],
     settings: Locating,
     start: Matrix,
-    correspondences: Correspondences = match_patches,
+    matcher: Matcher,
     report: Report | None = None,
 ) -> Solution:
     """Find the motion that takes the CT to where the X-rays show it, near `start`."""
@@ -64,7 +66,7 @@ def solve(
             targets = _targets(model, views, start)
         report.advance(0.2, "Searching, and matching the bone's contours")
         with report.timing("search"):
-            best, rival, views = _search(model, readings, boxes, start, targets, settings, correspondences, report)
+            best, rival, views = _search(model, readings, boxes, start, targets, settings, matcher, report)
         report.advance(0.85, "Refining")
         with report.timing("refinement"):
             targets = _targets(model, views, best.pose)
@@ -74,6 +76,16 @@ def solve(
     return Solution(fit, views, targets, windows[0].pixel_mm, rival)
 
 
+def follow_alone(model: Model, views: Sequence[View], settings: Locating, start: Matrix, matcher: Matcher) -> Matrix:
+    """Render, match and solve ten times over, with neither search nor refinement. This is the paper's whole method."""
+    level, boxes = model.level_for(matcher.side), _boxes(model, views, start, settings.search_mm + _MARGIN_MM)
+    windows = _windows(level, matcher.side, views, boxes, apply_matrix(start, _targets(model, views, start).mean(0)))
+    pose = start
+    for _ in range(_PASSES):
+        (pose,) = follow_contours(level, model.surface, windows, matcher.correspondences, [pose], 1)
+    return pose
+
+
 def _search(
     model: Model,
     readings: Sequence[tuple[View, View]],
@@ -81,7 +93,7 @@ def _search(
     start: Matrix,
     targets_mm: Points,
     settings: Locating,
-    correspondences: Correspondences,
+    matcher: Matcher,
     report: Report,
 ) -> tuple[Fit, float, list[View]]:
     """The best pose, `Solution.rival`, and the views with their polarities."""
@@ -89,8 +101,14 @@ def _search(
     # The skin's long outline captures well, but can drown faint bone. If it leads nowhere, bone alone gets a turn.
     for level in (model.levels[0], model.coarse_bone):
         for starts in widening_search(level, readings, boxes, start, placed, settings):
-            windows = _windows(model.levels[1], SIDES[1], starts.views, boxes, placed.mean(0))
-            best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, correspondences)
+            if matcher.model and not kept:
+                kept = [follow_alone(model, starts.views, settings, start, matcher)]
+            windows, own = (
+                _windows(model.level_for(side), side, starts.views, boxes, placed.mean(0))
+                for side in (SIDES[1], matcher.side)
+            )
+            follow = partial(follow_contours, model.level_for(matcher.side), model.surface, own, matcher.correspondences)
+            best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, follow)
             kept = [best.pose]
             report.choose("starts", starts.tried)
             if best.agreements.min() >= _CONVINCING and rival <= _OUTCLASSED:
@@ -107,7 +125,7 @@ def _contest(
     poses: Sequence[Matrix],
     targets_mm: Points,
     settings: Locating,
-    correspondences: Correspondences,
+    follow: Callable[[Sequence[Matrix], int], list[Matrix]],
 ) -> tuple[Fit, float]:
     """Improve all poses a little and the best few fully. Gives the winner, and `Solution.rival`."""
     level, cameras = model.levels[1], [window.camera for window in windows]
@@ -121,11 +139,11 @@ def _contest(
                 kept.append(fit)
         return kept
 
-    poses = follow_contours(level, model.surface, windows, poses, correspondences, steps=3)
+    poses = follow(poses, 3)
     fits = ranked(refine(model, level, windows, poses, targets_mm, steps=0), 1.5)
     poses = [fit.pose for fit in fits[:_FINALISTS] if fit.evidence >= _HOPELESS * fits[0].evidence]
     if not settings.refine:
-        poses = follow_contours(level, model.surface, windows, poses, correspondences, steps=7)
+        poses = follow(poses, 7)
     finalists = refine(model, level, windows, poses, targets_mm, steps=5 * settings.refine)
     best, *others = ranked(finalists + fits[len(finalists) :], 3)
     return best, max((other.evidence for other in others), default=0) / max(best.evidence, 1e-9)

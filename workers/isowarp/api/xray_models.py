@@ -1,0 +1,160 @@
+"""Training the X-ray networks into a folder, and loading them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isowarp.api.trained import write_trained
+from isowarp.errors import InputError
+from isowarp.geometry import Image, Voxels
+from isowarp.geometry.projection import Radiograph
+from isowarp.io.models import CheckpointFile, ModelCard, Score, array_sha256, read_model
+from isowarp.kernels.device import cores_for_jax
+from isowarp.learning.training import train
+from isowarp.learning.trees import filled
+from isowarp.progress import Progress, between, silent
+from isowarp.settings.xray import XrayTraining
+from isowarp.xray import evaluation
+from isowarp.xray.learned.lessons import Lessons
+from isowarp.xray.learned.network import Network, correspond
+from isowarp.xray.learned.sizes import SIZES
+from isowarp.xray.learned.validation import FARTHEST_MM, SUCCESS_MM, Trial, trials_of
+from isowarp.xray.matching import Matcher
+from isowarp.xray.model import Model, prepare_ct
+from isowarp.xray.scenes import draw_scene
+
+_STARTS_PER_SCENE = 12
+_IN_USE_EVERY, _IN_USE_MM = 3, 2.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class XrayModel(Matcher):
+    network: Network = field(repr=False)
+    card: ModelCard = field(repr=False)
+
+
+def load_xray_model(folder: str | Path) -> XrayModel:
+    """For the `model` of `locate`."""
+    card, weights = read_model(Path(folder), XrayTraining.name)
+    if (size := SIZES.get(name := str(card.settings.get("size")))) is None:
+        raise InputError("The model is of a size that this version of Isowarp does not know.")
+    network = filled(Network(np.random.default_rng(0), size), weights)
+    told = {"sha256": card.weights_sha256, "size": name}
+    return XrayModel(partial(correspond, network), size.pixels, told, network=network, card=card)
+
+
+def train_xray(
+    cts: Sequence[Image],
+    folder: str | Path,
+    *,
+    xrays: Sequence[Radiograph | Voxels] = (),
+    validation: Sequence[Image] = (),
+    base: XrayModel | None = None,
+    settings: XrayTraining | None = None,
+    minutes: float | None = None,
+    progress: Progress | None = None,
+    on_curves: Callable[[dict[str, list[float]]], None] | None = None,
+) -> XrayModel:
+    """Train on pairs simulated from CTs, adapt to real X-rays, score on other patients' CTs, and write the folder.
+
+    The same call with the same folder goes on from its checkpoint, after an interruption or when `minutes` ran out.
+
+    Args:
+        xrays: real ones, as radiographs or as arrays. They need no geometry, no CT and no pose.
+        validation: CTs to score on, in simulated X-rays, beside the default matcher.
+        base: a model to go on from. With `steps=0` in the settings, it is only adapted.
+    """
+    folder, settings, report = Path(folder), settings or XrayTraining(), progress or silent
+    pixels = [xray.pixels if isinstance(xray, Radiograph) else np.asarray(xray, np.float32) for xray in xrays]
+    trained_on = [array_sha256(array) for array in (*(ct.voxels for ct in cts), *pixels)]
+    scored_on = [array_sha256(ct.voxels) for ct in validation]
+    inherited = base.card.training_sha256 if base else []
+    _check(cts, xrays, validation, settings, base)
+    if set(scored_on) & {*trained_on, *inherited}:
+        raise InputError("A CT that is trained on is no evidence for the model, so it cannot also validate it.")
+    design: dict[str, Any] = {"base_sha256": base.card.weights_sha256} if base else {}
+    checkpoints = CheckpointFile(folder, [settings.record(), trained_on, design])
+    checkpoints.load()
+    with cores_for_jax():
+        lessons = Lessons(_prepared(cts, "CT", between(report, 0, 0.02)), pixels, settings)
+        trials = _trials(_prepared(validation, "Validation CT", between(report, 0.02, 0.03)), settings)
+        run = train(
+            lessons.first_state(base.network if base else None),
+            lessons,
+            steps=lessons.steps,
+            seed=settings.seed,
+            checkpoints=checkpoints,
+            minutes=minutes,
+            progress=between(report, 0.03, 0.9),
+            on_curves=on_curves,
+        )
+        network, scores = run.state.network, list[Score]()
+        if trials:
+            learned = Matcher(partial(correspond, network), network.size.pixels, {"size": settings.size})
+            scores, design["errors"] = _validated(trials, learned, between(report, 0.9, 1))
+    design["planned_steps"] = lessons.steps
+    trained_on += [sha256 for sha256 in inherited if sha256 not in trained_on]
+    write_trained(
+        folder, network, run, settings, trained_on=trained_on, scored_on=scored_on, scores=scores, design=design
+    )
+    return load_xray_model(folder)
+
+
+def _check(
+    cts: Sequence[Image],
+    xrays: Sequence[Radiograph | Voxels],
+    validation: Sequence[Image],
+    settings: XrayTraining,
+    base: XrayModel | None,
+) -> None:
+    settings.check_data(len(cts), len(validation), len(xrays), has_base=base is not None)
+    if base and base.network.size != SIZES[settings.size]:
+        raise InputError(f"The base model is of the {base.card.settings['size']} size, so the training must be too.")
+    taught = [image.provenance for image in (*cts, *xrays) if isinstance(image, Image | Radiograph)]
+    if any(ct.provenance and one and one.same_patient(ct.provenance) for ct in validation for one in taught):
+        raise InputError("A patient cannot be in both the training and the validation data.")
+
+
+def _prepared(cts: Sequence[Image], name: str, report: Progress) -> list[Model]:
+    models = []
+    for index, ct in enumerate(cts):
+        report(index / len(cts), "Preparing the CTs")
+        try:
+            models.append(prepare_ct(ct))
+        except InputError as error:
+            raise InputError(f"{name} {index + 1}: {error}") from None
+    return models
+
+
+def _trials(cts: Sequence[Model], settings: XrayTraining) -> list[Trial]:
+    """The same for any training, so that two models' scores on the same CTs can be compared."""
+    each = -(-settings.validation_starts // max(len(cts), 1))
+    scenes = [[draw_scene(ct.ct, seed) for seed in range(-(-each // _STARTS_PER_SCENE))] for ct in cts]
+    return [trial for ct, own in zip(cts, scenes, strict=True) for trial in trials_of(ct, own, each, 0)]
+
+
+def _validated(trials: Sequence[Trial], learned: Matcher, report: Progress) -> tuple[list[Score], dict[str, Any]]:
+    alone, in_use, both = [], [], (learned, Matcher())
+    for index, trial in enumerate(trials):
+        report(index / len(trials), "Validating")
+        alone.append([trial.error_alone_mm(matcher) for matcher in both])
+        if index % _IN_USE_EVERY == 0:
+            in_use.append([trial.error_in_use_mm(matcher) for matcher in both])
+    ours, default = errors = np.transpose(alone)
+    succeeded, in_use_succeeded = 100 * (errors <= SUCCESS_MM).mean(1), 100 * (np.array(in_use) <= _IN_USE_MM).mean(0)
+    starts = f"{len(trials)} starts up to {FARTHEST_MM:g} mm, in simulated X-rays"
+    scores = [
+        Score(f"Contours alone: within {SUCCESS_MM:g} mm, of {starts}", *succeeded.tolist(), "%", False),
+        Score("Contours alone: median reprojection distance", *np.median(errors, 1).tolist(), "mm", True, 2),
+        Score(
+            f"With the search and the refinement: within {_IN_USE_MM:g} mm, of {len(in_use)} of those starts",
+            *in_use_succeeded.tolist(),
+            "%",
+            False,
+        ),
+    ]
+    return scores, evaluation.distributions({"Trained": ours, "Default": default})

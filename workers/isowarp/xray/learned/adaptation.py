@@ -1,0 +1,131 @@
+"""The three adaptations to X-rays that have neither a CT nor a pose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.random import Generator
+from scipy import stats
+
+from isowarp.geometry import Voxels
+from isowarp.geometry.projection import Camera, Radiograph
+from isowarp.kernels.filtering import interpolation_matrix
+from isowarp.xray.edges import blurred, interior
+from isowarp.xray.learned.critics import PatchCritic, barlow_twins
+from isowarp.xray.learned.layers import Chain
+from isowarp.xray.learned.network import Network, network_input
+from isowarp.xray.learned.objective import Pair
+from isowarp.xray.learned.sizes import Size
+from isowarp.xray.learned.styles import restyled, standardised
+from isowarp.xray.learned.transfer import Stylist, detail
+from isowarp.xray.views import View
+
+WEIGHTS = {
+    "feature adversary": 0.2,
+    "Barlow Twins": 0.05,
+    "feature critic": 1.0,
+    "style adversary": 1.0,
+    "style contrast": 0.5,
+    "style critic": 1.0,
+}
+"""Each adversary and its critic see the other's weights as constants, so one sum serves them all."""
+
+
+class Adapters(NamedTuple):
+    """Needed only while training."""
+
+    feature_critic: PatchCritic
+    projector: Chain
+    stylist: Stylist
+    style_critic: PatchCritic
+
+    @classmethod
+    def untrained(cls, random: Generator, size: Size) -> "Adapters":
+        return cls(
+            PatchCritic(random, size.features, size.critic, 1),
+            Chain(random, (size.features, *size.projector)),
+            Stylist(random, size),
+            PatchCritic(random, 2, 2 * size.critic, 4),
+        )
+
+
+class Unpaired(NamedTuple):
+    """A part of a real X-ray, or a batch of them."""
+
+    image: Array
+    twin: Array
+    """The same in a random style."""
+    valid: Array
+    noise: Array
+
+
+class RealXrays:
+    def __init__(self, images: Sequence[Voxels], size: Size) -> None:
+        self._pixels = size.pixels
+        self._windows = [upright_window(image, 2 * size.pixels) for image in images]
+
+    def draw(self, random: Generator) -> Unpaired:
+        window, pixels = self._windows[random.integers(len(self._windows))], self._pixels
+        step = random.uniform(1.4, 2)
+        down, across = (
+            interpolation_matrix(first + step * np.arange(pixels), 2 * pixels, width=step)[:: random.choice([1, -1])]
+            for first in random.uniform(0, (2 - step) * pixels, 2)
+        )
+        image, valid = down @ window @ across.T
+        valid = (valid > 0.99).astype(np.float32)
+        image = standardised(image, valid)
+        parts = (image, restyled(image, valid, random), valid, random.standard_normal(image.shape, np.float32))
+        return Unpaired(*parts)  # type: ignore[arg-type]
+
+
+def upright_window(pixels: Voxels, side: int) -> Voxels:
+    """An X-ray's field, rising with attenuation, and where it is valid.
+
+    There is no CT to try each polarity against. But bone and metal draw thin ridges on a smooth ground, so the right
+    polarity is the one whose fine structure is skewed upwards.
+    """
+    ahead, found = np.array([0, 0, 1.0]), []
+    for view in View.either_way(Radiograph(pixels, Camera(np.eye(3, 4))), ahead):
+        window = view.window(view.field.box, ahead, side, 0)
+        found.append(np.stack([window.image, interior(window.exposed)]))
+
+    def skew(window: Voxels) -> float:
+        image = jnp.asarray(window[0])
+        ridges = np.asarray(blurred(image, side / 200) - blurred(image, side / 50))[window[1] > 0]
+        return float(stats.skew(np.tanh(ridges / (4 * np.abs(ridges).mean() + 1e-12))))
+
+    return max(found, key=skew)
+
+
+def feature_terms(network: Network, adapters: Adapters, pairs: Pair, features: Array, real: Unpaired) -> dict[str, Array]:
+    """`features` are the coarse ones of the simulated X-rays, of which there are as many as real ones."""
+    # With one mask, its outline cannot tell the critic which is which.
+    valid = real.valid * pairs.seen.valid
+    images = jnp.concatenate([real.image, real.twin, pairs.plain])
+    prepared = jax.vmap(network_input)(images, jnp.concatenate([valid, valid, pairs.seen.valid]))
+    own, twin, plain = jnp.split(jax.vmap(network.features)(prepared).coarse, 3)
+    gain = own.shape[-1] ** 0.5
+    critic, simulated = adapters.feature_critic, gain * lax.stop_gradient(features)
+    styles = (jnp.concatenate(both) for both in ((own, features), (twin, plain), (valid, pairs.seen.valid)))
+    return {
+        "feature adversary": lax.stop_gradient(critic).error(gain * own, valid, 0),
+        "feature critic": critic.own_loss(gain * lax.stop_gradient(own), simulated, valid),
+        "Barlow Twins": barlow_twins(adapters.projector, *styles),
+    }
+
+
+def style_terms(adapters: Adapters, plain: Array, valid: Array, real: Unpaired) -> tuple[dict[str, Array], Array]:
+    """The terms, and the DRRs `plain` in the real style."""
+    stylist, critic, valid = adapters.stylist, adapters.style_critic, valid * real.valid
+    # A real X-ray must come through with its content too, which is the paper's identity term.
+    before = jnp.concatenate([plain, real.image[:1]])
+    after = jax.vmap(stylist)(before, jnp.concatenate([real.noise, real.noise[:1]]))
+    made, true = (jax.vmap(detail)(images) * valid[..., None] for images in (after[:-1], real.image))
+    return {
+        "style adversary": lax.stop_gradient(critic).error(made, valid, 1),
+        "style contrast": jax.vmap(stylist.contrast)(before, after).mean(),
+        "style critic": critic.own_loss(true, lax.stop_gradient(made), valid),
+    }, lax.stop_gradient(after[:-1])
