@@ -14,6 +14,7 @@ from tests.support import backend
 from tests.support.servers import postgres_program
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.register_profile("deep", settings.get_profile("quick"), max_examples=500)
 settings.load_profile("quick")
 
 pytest_plugins = ["tests.support.platform_fixtures"]

@@ -10,80 +10,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
-from isowarp.io.rt.objects import UNREVIEWED
 from isowarp_platform.accounts.models import Role
 from isowarp_platform.accounts.services import create_token
-from isowarp_platform.derivations.services import request_propagation
-from isowarp_platform.jobs.attempts import claim
-from isowarp_platform.jobs.services import cancel_job
-from isowarp_platform.network import calling
-from isowarp_platform.network.services import add_caller, add_destination, request_sending
-from isowarp_platform.patients.services import open_upload
-from isowarp_platform.radiotherapy.services import request_histograms
-from isowarp_platform.registrations.models import Registration
-from isowarp_platform.registrations.services import request_registration
-from isowarp_platform.reviews.services import decide
 from isowarp_web.urls import api
-from tests.access.areas.network import CALLER, DESTINATION
-from tests.access.rules import gathered, identifiers
-from tests.support.platform import add_user, queue_held
-from tests.support.platform_data import PATIENT_ID, publish, write_scan
-from tests.support.platform_rt import Scan, staged, two_scans
+from tests.access.rules import gathered
+from tests.support.platform_data import PATIENT_ID
 
 RULES = gathered("API_RULES")
-
-
-@pytest.fixture
-def ids(site, tmp_path, monkeypatch):
-    """One of everything, in the first department. No destination is ever called."""
-    monkeypatch.setattr(calling, "echo", lambda destination: None)
-    fixed, moving = two_scans(tmp_path)
-    loose = Scan.write(tmp_path / "absent", frame=fixed.image.grid.frame_of_reference).structures()
-    site.upload(
-        fixed.folder, moving.folder, moving.structures(), reg := fixed.reg(moving), dose := moving.dose(), loose
-    )
-    registration = Registration.objects.get()
-    result = publish(claim(registration.job_id), reg=fixed.reg(moving, review=UNREVIEWED))
-    decision = decide(user=site.reviewer, result=result, verdict="accepted")
-    ours = {"user": site.admin, "department": site.department}
-    destinations = [add_destination(**ours, **DESTINATION | {"name": name, "ae_title": name}) for name in "AB"]
-    structures = [moving.structure()]
-    pair = {"user": site.uploader, "fixed": registration.fixed, "moving": registration.moving}
-    cancelled = request_registration(**pair).job
-    cancel_job(user=site.uploader, job=cancelled)
-    conflict = site.upload(*write_scan(tmp_path, name="Phantom^Other")).conflicts.get()
-    upload = open_upload(user=site.uploader, department=site.department)
-    upload.file_count = 1
-    upload.save()
-    member = add_user(site.department, "member", Role.AUDITOR)
-    rows = {
-        "department": site.department,
-        "user": member,
-        "token": create_token(user=member, name="theirs")[0],
-        "patient": registration.patient,
-        "volume": registration.fixed,
-        "moving": registration.moving,
-        "upload": upload,
-        "conflict": conflict,
-        "job": request_registration(**pair).job,
-        "cancelled": cancelled,
-        "registration": registration,
-        "result": result,
-        "decision": decision,
-        "rt_object": staged(loose),
-        "reg": staged(reg),
-        "dose": staged(dose),
-        "structure": structures[0],
-        "histogram_set": request_histograms(user=site.uploader, dose=staged(dose), structures=structures),
-        "derivation": request_propagation(user=site.uploader, registration=registration, structures=structures),
-        "caller": add_caller(**ours, **CALLER | {"name": "Other", "ae_title": "OTHER"}),
-        "destination": destinations[0],
-        "sending": request_sending(user=site.uploader, result=result, destination=destinations[1]),
-    }
-    (tmp_path / "object.dcm").write_bytes(dose.read_bytes())
-    monkeypatch.chdir(tmp_path)
-    with queue_held():
-        return identifiers(site, rows | {"study_uid": moving.image.provenance.study_uid})
 
 
 def call(client, route, ids):

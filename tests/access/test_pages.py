@@ -7,61 +7,18 @@ import re
 from itertools import product
 from urllib.parse import urlsplit
 
-import pytest
 from django.db import transaction
 from django.test import Client
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern
 
-from isowarp_platform.accounts.services import create_token
-from isowarp_platform.derivations.services import request_propagation
-from isowarp_platform.network.services import add_caller, add_destination
-from isowarp_platform.patients.models import Conflict, ConflictKind, Patient
-from isowarp_platform.patients.services import open_upload
-from isowarp_platform.registrations.models import Registration
-from isowarp_platform.viewing import write_contours
 from isowarp_web.urls import urlpatterns
-from tests.access.rules import ANYONE, MEMBERS, gathered, identifiers
-from tests.support.platform import queue_held
-from tests.support.platform_rt import staged, two_scans
-from tests.support.reviewable import add_queued, finish
+from tests.access.rules import ANYONE, MEMBERS, gathered
 
 RULES = gathered("PAGE_RULES")
 PAGES = [pattern for pattern in urlpatterns if isinstance(pattern, URLPattern)]
 HANDLER = Client().handler
 ACCEPTANCE = {"verdict": "accepted", "level": 1, "permitted_uses": ["contouring"]}
 SLICE = {"channels": "fixed", "axis": 0, "index": 0}
-
-
-@pytest.fixture
-def addresses(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("isowarp_platform.network.calling.echo", lambda destination: None)
-    fixed, moving = two_scans(tmp_path)
-    files = {"structure_set": moving.structures(), "dose": moving.dose(), "reg": fixed.reg(moving)}
-    site.upload(fixed.folder, moving.folder, *files.values())
-    Patient.objects.update(name="Secret^Name", dicom_id="SECRET-ID")
-    patient, registration = Patient.objects.get(), finish(Registration.objects.get())
-    write_contours(registration.result.viewer_folder, [])
-    node = {"user": site.admin, "department": site.department, "name": "Secret", "ae_title": "SECRET"}
-    upload = open_upload(user=site.uploader, department=site.department)
-    rows = {name: staged(path) for name, path in files.items()} | {
-        "department": site.department,
-        "derivation": request_propagation(user=None, registration=registration, structures=[moving.structure()]),
-        "caller": add_caller(**node, address="127.0.0.1"),
-        "destination": add_destination(**node, host="127.0.0.1", port=11112),
-        "patient": patient,
-        "volume": registration.fixed,
-        "moving": registration.moving,
-        "registration": registration,
-        "result": registration.result,
-        "name": "result.json",
-        "job": add_queued(site, patient).job,
-        "upload": upload,
-        "conflict": Conflict.objects.create(upload=upload, patient=patient, kind=ConflictKind.TWO_NAMES),
-        "token": create_token(user=site.uploader, name="script")[0],
-    }
-    with queue_held():
-        ids = identifiers(site, rows)
-    return {page.name: reverse(page.name, kwargs={key: ids[key] for key in page.pattern.converters}) for page in PAGES}
 
 
 def client_of(user):
