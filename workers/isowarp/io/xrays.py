@@ -18,10 +18,11 @@ from isowarp.io.dicom.projections import MOST_PIXELS, Projection, Room
 from isowarp.io.dicom.stating import Values, parse_statements
 from isowarp.io.placing import Placement
 from isowarp.io.reading import files_at, is_research_file, read_image
-from isowarp.settings.xray import MOST_VIEWS
+from isowarp.settings.xray import MOST_TRAINING_XRAYS, MOST_VIEWS
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".pgm", ".npy")
 _SAME_TABLE_MM = 1.0
+_TRAINING_SIDE = 512
 
 
 def read_radiographs(
@@ -29,7 +30,7 @@ def read_radiographs(
 ) -> list[Radiograph]:
     """Files, folders or zips, in order. `cameras`, one for each X-ray, take the place of any geometry in the files."""
     with ExitStack() as stack:
-        files = [file for path in paths for file in _xrays_among(stack.enter_context(files_at(path)), path)]
+        files = _files_of(paths, stack)
         if not 1 <= len(files) <= MOST_VIEWS:
             raise InputError(f"There are {len(files)} X-rays; give between 1 and {MOST_VIEWS}, all of one set-up.")
         if cameras is not None and len(cameras) != len(files):
@@ -49,6 +50,29 @@ def read_radiographs(
             days.add(day_taken(opened.dataset))
     _check_one_setup(xrays, rooms, days)
     return xrays
+
+
+def read_unplaced(paths: Sequence[Path]) -> list[Radiograph]:
+    """X-rays to learn from, of any patients and days. Their cameras mean nothing, and large ones are binned."""
+    nowhere = Camera(np.eye(3, 4))
+    with ExitStack() as stack:
+        files = _files_of(paths, stack)
+        if len(files) > MOST_TRAINING_XRAYS:
+            raise InputError(f"A training takes up to {MOST_TRAINING_XRAYS:,} X-rays.")
+        xrays = []
+        for index, file in enumerate(files):
+            with _naming(index):
+                if _is_picture(file):
+                    xray = _read_picture(file, nowhere)
+                else:
+                    xray, _ = _read(Projection.open(file), Placement(), nowhere)
+                binned = Picture.fromarray(xray.pixels).reduce(max(max(xray.pixels.shape) // _TRAINING_SIDE, 1))
+                xrays.append(replace(xray, pixels=np.asarray(binned)))
+    return xrays
+
+
+def _files_of(paths: Sequence[Path], stack: ExitStack) -> list[Path]:
+    return [file for path in paths for file in _xrays_among(stack.enter_context(files_at(path)), path)]
 
 
 @contextmanager
