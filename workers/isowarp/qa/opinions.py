@@ -11,11 +11,11 @@ from isowarp.geometry import Grid, Image, Matrix, Transform
 from isowarp.kernels.device import compiled, cores_for_jax, on_compilation
 from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
-from isowarp.kernels.sampling import sample, transformed, voxel_indices
+from isowarp.kernels.sampling import displaced_indices, sample, transformed
 from isowarp.progress import Progress, between
 from isowarp.qa.consensus import Consensus, pool_opinions
-from isowarp.qa.orientation import CLEAR_STRENGTH, UNBEATABLE_STRENGTH, Placement, place
-from isowarp.registration.alignment import Start
+from isowarp.qa.orientation import UNBEATABLE_STRENGTH, Placement, place
+from isowarp.registration.alignment import CLEAR_STRENGTH, Start
 from isowarp.registration.equations import Field
 from isowarp.registration.flow import flow
 from isowarp.registration.inputs import check_pair
@@ -146,10 +146,9 @@ def _inverse(backwards: Layer, fixed_to_moving: Matrix, near: Layer) -> Field:
 @compiled
 def _invert(backwards: Field, start: Field, index_matrix: Array, their_axes_to_ours: Array, spacing_mm: Array) -> Field:
     """Damped fixed-point steps. Where organs slide they do not settle, which then counts as disagreement."""
-    own = voxel_indices(start.shape[1:])
 
     def improve(_: Array, field: Field) -> Field:
-        landed = transformed(index_matrix, [own[axis] + field[axis] / spacing_mm[axis] for axis in range(3)])
+        landed = transformed(index_matrix, displaced_indices(field, spacing_mm))
         back = lax.optimization_barrier(sample(backwards, lax.optimization_barrier(landed)))
         return field - 0.7 * (field + jnp.stack(transformed(their_axes_to_ours, back)))
 

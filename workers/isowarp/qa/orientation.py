@@ -11,14 +11,14 @@ from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Matrix, Transform, apply_matrix
 from isowarp.geometry.poses import about, nearest_rigid
 from isowarp.registration import anatomy
-from isowarp.registration.alignment import NO_OVERLAP, Start, find_start
+from isowarp.registration.alignment import CLEAR_STRENGTH, Start, find_start
 from isowarp.registration.engine import data_terms
 from isowarp.registration.inputs import parallel_to
+from isowarp.registration.pyramid import NO_OVERLAP
 from isowarp.registration.scan import Scan, prepare
 from isowarp.registration.similarity import Kind
 from isowarp.registration.transforms import map_points
 
-CLEAR_STRENGTH = 1.3
 CLEAR_GAIN = 1.3
 """The best of a dozen wrong orientations beats one wrong orientation by chance, so a turn must win by this factor."""
 UNBEATABLE_STRENGTH = 2.5

@@ -25,8 +25,8 @@ from isowarp.qa.opinions import Opinions, consult
 from isowarp.qa.places import Place, worst_places
 from isowarp.qa.verdict import Finding, Verdict
 from isowarp.registration import anatomy
-from isowarp.registration.alignment import NO_OVERLAP
 from isowarp.registration.inputs import check_pair, mask_on
+from isowarp.registration.pyramid import NO_OVERLAP
 from isowarp.registration.report import Report
 from isowarp.registration.transforms import field_on
 from isowarp.settings.calibration import Calibration

@@ -9,13 +9,13 @@ from isowarp.errors import InputError
 from isowarp.geometry import Landmarks, Matrix, Points, apply_matrix
 from isowarp.registration.linear import Alignment, linear_levels, refine
 from isowarp.registration.offset import likely_shifts
+from isowarp.registration.pyramid import NO_OVERLAP
 from isowarp.registration.scan import Scan
 from isowarp.registration.similarity import DataTerm, Kind
 
-NO_OVERLAP = "The images do not overlap: no anatomy was found that both of them show."
-
 CLEAR_MATCH = {"correlation": 0.3, "mind": 0.36}
 """Unrelated anatomy, such as a brain and a liver, agrees by up to 0.6 of this."""
+CLEAR_STRENGTH = 1.3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Start:
         """What a reviewer should look at first, if anything."""
         if self.apart:
             return "The images lay apart; check that they show the same anatomy."
-        return "The images match only weakly; check the anatomy and its orientation." if self.strength < 1.3 else ""
+        if self.strength < CLEAR_STRENGTH:
+            return "The images match only weakly; check the anatomy and its orientation."
+        return ""
 
 
 def find_start(
@@ -54,7 +56,7 @@ def find_start(
     starts = []
     for kind in kinds:
         starts.append(_best_start(fixed, moving, kind, landmarks, given))
-        if starts[-1].strength >= 1.3:
+        if starts[-1].strength >= CLEAR_STRENGTH:
             break
     best = max(starts, key=lambda start: start.strength)
     if landmarks is None and given is None and not _boxes_meet(fixed, moving):

@@ -20,6 +20,7 @@ from isowarp.registration.scan import Scan
 
 MOST_WORKING_VOXELS = 7_100_000
 TIGHT_MARGIN_MM = 2.0
+NO_OVERLAP = "The images do not overlap: no anatomy was found that both of them show."
 
 
 class Anchors(NamedTuple):
@@ -100,12 +101,7 @@ def build_pyramid(
 
     `tight` leaves out the air around the anatomy, which only levels that still move the skin far have a use for.
     """
-    fixed_box = shared_box(fixed, moving, fixed_to_moving, margin_mm, tight=tight)
-    # Both boxes get the same number of voxels, so a wide margin around a thin slab would blur the moving image.
-    margins_mm = np.minimum(margin_mm, 0.15 * fixed_box.extent_mm)
-    moving_box = _box_around(apply_matrix(fixed_to_moving, fixed_box.corners), moving.grid, margins_mm)
-    if tight and moving.core:
-        moving_box = _box_around(moving.core.corners, moving_box, TIGHT_MARGIN_MM)
+    fixed_box, moving_box = pair_boxes(fixed, moving, fixed_to_moving, margin_mm, tight=tight)
     shapes = shapes or [working_shape(fixed_box, scale_mm) for scale_mm in scales_mm]
 
     def levels(scan: Scan, box: Grid) -> list[Scan]:
@@ -117,6 +113,19 @@ def build_pyramid(
         scans = (map if is_accelerator() else pool.map)(levels, (fixed, moving), (fixed_box, moving_box))
         both = zip(*scans, scales_mm, strict=True)
     return [Pair(ours, other, fixed_to_moving, scale_mm) for ours, other, scale_mm in both]
+
+
+def pair_boxes(
+    fixed: Scan, moving: Scan, fixed_to_moving: Matrix, margin_mm: float, *, tight: bool = False
+) -> tuple[Grid, Grid]:
+    """The part of each scan's grid that a pyramid covers."""
+    fixed_box = shared_box(fixed, moving, fixed_to_moving, margin_mm, tight=tight)
+    # Both boxes get the same number of voxels, so a wide margin around a thin slab would blur the moving image.
+    margins_mm = np.minimum(margin_mm, 0.15 * fixed_box.extent_mm)
+    moving_box = _box_around(apply_matrix(fixed_to_moving, fixed_box.corners), moving.grid, margins_mm)
+    if tight and moving.core:
+        moving_box = _box_around(moving.core.corners, moving_box, TIGHT_MARGIN_MM)
+    return fixed_box, moving_box
 
 
 def working_shape(box: Grid, scale_mm: float) -> Shape:
@@ -157,5 +166,5 @@ def _box_around(points: Points, grid: Grid, margin_mm: float | Points) -> Grid:
     start = np.maximum(np.floor(indices.min(0) + 0.501 - margin), 0).astype(int)
     stop = np.minimum(np.ceil(indices.max(0) + 0.499 + margin), grid.shape).astype(int)
     if (stop - start < np.minimum(grid.shape, 2)).any():
-        raise InputError("The images do not overlap: no anatomy was found that both of them show.")
+        raise InputError(NO_OVERLAP)
     return grid.cropped(tuple(map(slice, start, stop)))
