@@ -1,4 +1,4 @@
-"""Keeping worker processes alive: some always, and some only while there is work for them."""
+"""Keeping processes alive: some always, and some workers only while there is work for them."""
 
 import logging
 import os
@@ -7,73 +7,135 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
+from django.db.models import Count
+
+from isowarp_cli import gpus
 from isowarp_cli.platform_options import ISOWARP
-from isowarp_platform.jobs.broker import ON_DEMAND, queue_name
-from isowarp_platform.jobs.models import Job, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, Queue
 from isowarp_platform.repeating import repeating
 
 log = logging.getLogger(__name__)
 
-RESTART_DELAY_S = 1.0
-GRACE_S = 3.0
+RESTART_DELAYS_S = (1.0, 1.0, 1.0, 5.0, 30.0)
+"""For a process that keeps dying within `SETTLED_S` of its start."""
+SETTLED_S = 10.0
+GRACE_S = 8.0
 LOOK_S = 0.5
 IDLE_S = 300.0
 """An idle worker stays this long, so that the next stream or training finds its programs compiled."""
+STREAMS = 4
 
 
-class _Demand:
+@dataclass(frozen=True)
+class Child:
+    arguments: Sequence[str]
+    wanted: Callable[[], bool] = lambda: True
+    pass_fds: Sequence[int] = ()
+
+
+class Demand:
     """How many workers each queue has needed at once since it was last idle."""
 
     def __init__(self) -> None:
         self._workers: Counter[str] = Counter()
         self._busy_at: dict[str, float] = {}
+        self._has_couch = False
 
     def look(self) -> None:
-        kinds = Job.objects.filter(state__in=[JobState.QUEUED, JobState.RUNNING]).values_list("kind", flat=True)
-        active = Counter(map(queue_name, kinds))
+        active = Counter(dict(Job.objects.filter(state__in=ACTIVE).values_list("queue").annotate(Count("id"))))
         self._busy_at |= dict.fromkeys(active, time.monotonic())
         needed = self._workers | active
         self._workers = Counter({q: n for q, n in needed.items() if time.monotonic() - self._busy_at[q] < IDLE_S})
+        self._has_couch = self._has_couch or Job.objects.filter(queue=Queue.COUCH).exists()
 
     def wants(self, queue: str, slot: int) -> bool:
-        return self._workers[queue] > slot
+        """Where X-rays have ever been aligned, the next patient does not wait for a worker to start."""
+        return self._has_couch if queue == Queue.COUCH else self._workers[queue] > slot
+
+
+def worker(queues: Sequence[str], gpu: str = "", wanted: Callable[[], bool] = lambda: True) -> Child:
+    options = [word for queue in queues for word in ("--queue", str(queue))]
+    return Child(["worker", *options, *(["--gpu", gpu] if gpu else [])], wanted)
+
+
+def workers_of_a_host(devices: Sequence[str], demand: Demand) -> list[Child]:
+    """Patients on the couch get the first GPU, and long work stays off it where there is another."""
+    first, *others = devices = devices or [""]
+    long_work = others[::-1] or [first]
+    slots = {Queue.COUCH: [first], Queue.STREAM: [first] * STREAMS, Queue.BATCH: long_work, Queue.TRAINING: long_work}
+    return [
+        worker(["staging"]),
+        *(worker([Queue.ROUTINE], gpu) for gpu in devices),
+        *(
+            worker([queue], gpu, partial(demand.wants, queue, slot))
+            for queue, places in slots.items()
+            for slot, gpu in enumerate(places)
+        ),
+    ]
 
 
 @contextmanager
-def supervising(standing: Sequence[str]) -> Iterator[None]:
-    """One worker for each standing queue, and those of `ON_DEMAND` when jobs wait for them."""
-    stopping, demand = threading.Event(), _Demand()
-    wishes: list[tuple[str, Callable[[], bool]]] = [(queue, lambda: True) for queue in standing]
-    wishes += [(queue, partial(demand.wants, queue, slot)) for queue, most in ON_DEMAND.items() for slot in range(most)]
-    threads = [threading.Thread(target=_keep_worker, args=(*wish, stopping)) for wish in wishes]
+def supervising(standing: object = None, *, devices: Sequence[str] = ()) -> Iterator[None]:
+    """Workers for every queue, on the GPUs given or else on all. A single GPU is left for JAX to find."""
+    if not devices and len(found := gpus.found()) > 1:
+        devices = found
+    demand = Demand()
+    with keeping(workers_of_a_host(devices, demand)), repeating(demand.look, every_s=LOOK_S, pause_after_fault_s=5):
+        yield
+
+
+def kept_running(arguments: Sequence[str], *, pass_fds: Sequence[int] = ()) -> AbstractContextManager[None]:
+    """Run an `isowarp` command that takes `--parent-pid`, and start it again when it dies."""
+    return keeping([Child(arguments, pass_fds=pass_fds)])
+
+
+@contextmanager
+def keeping(children: Sequence[Child]) -> Iterator[None]:
+    stopping = threading.Event()
+    threads = [threading.Thread(target=_keep, args=(child, stopping)) for child in children]
     for thread in threads:
         thread.start()
     try:
-        with repeating(demand.look, every_s=LOOK_S):
-            yield
+        yield
     finally:
         stopping.set()
         for thread in threads:
             thread.join()
 
 
-def _keep_worker(queue: str, wanted: Callable[[], bool], stopping: threading.Event) -> None:
-    """A worker that is killed here in mid-job loses nothing: the job starts again with the next worker."""
+def _keep(child: Child, stopping: threading.Event) -> None:
+    """A worker that is stopped here in mid-job loses nothing: the job starts again with the next worker."""
+    early_deaths = 0
     while not stopping.is_set():
-        if not wanted():
-            stopping.wait(0.2)
+        if not child.wanted():
+            stopping.wait(0.1)
             continue
-        worker = subprocess.Popen([*ISOWARP, "worker", "--queue", queue, "--parent-pid", str(os.getpid())])
-        while worker.poll() is None and wanted() and not stopping.wait(0.2):
-            pass
-        died = worker.poll() is not None
-        worker.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            worker.wait(GRACE_S)
-        worker.kill()
-        worker.wait()
-        if not stopping.wait(RESTART_DELAY_S) and died:
-            log.warning("The %s worker ended with status %s; starting another.", queue, worker.returncode)
+        started = time.monotonic()
+        status = _run(child, stopping)
+        early_deaths = early_deaths + 1 if status is not None and time.monotonic() - started < SETTLED_S else 0
+        # Ctrl+C reaches the children first, so a death is only reported after the pause.
+        if not stopping.wait(RESTART_DELAYS_S[min(early_deaths, len(RESTART_DELAYS_S) - 1)]) and status is not None:
+            log.warning("`isowarp %s` ended with status %s; starting another.", " ".join(child.arguments), status)
+
+
+def _run(child: Child, stopping: threading.Event) -> int | None:
+    """The status with which it ended by itself, or None if it was stopped."""
+    command = [*ISOWARP, *child.arguments, "--parent-pid", str(os.getpid())]
+    try:
+        process = subprocess.Popen(command, pass_fds=child.pass_fds)
+    except OSError:  # as when the host has no memory left
+        log.exception("A process could not be started.")
+        return 1
+    while process.poll() is None and child.wanted() and not stopping.wait(0.2):
+        pass
+    status = process.poll()
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE_S)
+    process.kill()
+    process.wait()
+    return status

@@ -9,6 +9,7 @@ from django.utils.functional import lazy
 from isowarp.home import data_folder
 from isowarp_platform import environment
 from isowarp_platform.keys import read_key
+from isowarp_platform.monitoring.configuration import logging_settings, metrics_token
 
 DATA_FOLDER = data_folder()
 
@@ -31,6 +32,7 @@ INSTALLED_APPS = [
     "isowarp_platform.accounts",
     "isowarp_platform.audit",
     "isowarp_platform.jobs",
+    "isowarp_platform.monitoring",
     "isowarp_platform.patients",
     "isowarp_platform.results",
     "isowarp_platform.radiotherapy",
@@ -50,6 +52,7 @@ INSTALLED_APPS = [
     "isowarp_web",
 ]
 MIDDLEWARE = [
+    "isowarp_platform.monitoring.middleware.monitoring",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -141,7 +144,7 @@ AXES_DISABLE_ACCESS_LOG = True
 BEHIND_HTTPS_PROXY = environment.switch("ISOWARP_HTTPS", default=False)
 PROXIES = environment.proxies(https=BEHIND_HTTPS_PROXY)
 if BEHIND_HTTPS_PROXY:
-    MIDDLEWARE.insert(0, "isowarp_platform.proxies.believing_proxies")
+    MIDDLEWARE.insert(1, "isowarp_platform.proxies.believing_proxies")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_HTTPS_PROXY
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_HTTPS_PROXY
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_HTTPS_PROXY else 0
@@ -176,23 +179,5 @@ NINJA_PAGINATION_MAX_OFFSET = 2**31
 USE_I18N = False
 TIME_ZONE = environment.time_zone()
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {
-        "console": {"class": "logging.StreamHandler", "formatter": "line"},
-        "nowhere": {"class": "logging.NullHandler"},
-    },
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {
-        "django": {"handlers": [], "level": "ERROR"},
-        "axes": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
-        # These quote what files and peers hold, which can be names. Without a handler, Python prints their warnings.
-        **{
-            name: {"handlers": ["nowhere"], "propagate": False}
-            for name in ("pydicom", "pynetdicom", "python_multipart")
-        },
-    },
-}
+LOGGING = logging_settings()
+METRICS_TOKEN = metrics_token()

@@ -2,15 +2,20 @@
 
 import logging
 import shutil
-import traceback
+import time
+from typing import Literal
 from uuid import UUID
 
 from django.utils.module_loading import import_string
 
 from isowarp.errors import InputError
-from isowarp_platform.jobs.attempts import LEASE, AttemptOverError, claim
-from isowarp_platform.jobs.models import JobKind
+from isowarp_platform import faults
+from isowarp_platform.jobs.attempts import LEASE, Attempt, AttemptOverError, claim
+from isowarp_platform.jobs.models import JobKind, Queue
+from isowarp_platform.jobs.queues import SERVICES
+from isowarp_platform.monitoring import logs
 from isowarp_platform.repeating import repeating
+from isowarp_workers import devices, failures
 
 log = logging.getLogger(__name__)
 
@@ -36,30 +41,54 @@ TASKS: dict[str, str] = {
 HEARTBEAT_S = LEASE.total_seconds() / 10
 
 
+class DeviceLostError(Exception):
+    """After a fault in a GPU's kernel, the process can never use the GPU again."""
+
+
 def run_job(job_id: UUID) -> None:
-    attempt = claim(job_id)
-    if attempt is None:
-        return
+    """Run that job in this process, unless another has taken it."""
+    if attempt := claim(job_id):
+        run_attempt(attempt)
+
+
+def run_attempt(attempt: Attempt) -> None:
+    job, started = attempt.job, time.monotonic()
+    with logs.about(job=job.id, attempt=job.attempt, kind=job.kind, queue=job.queue):
+        log.info("Job %s has started.", job.id)
+        with repeating(attempt.renew_lease, every_s=HEARTBEAT_S):
+            try:
+                outcome, message = _run_task(attempt)
+            finally:  # before the end is recorded, which on a full disk needs the room
+                shutil.rmtree(attempt.scratch, ignore_errors=True)
+            if outcome == "failed":
+                attempt.fail(message)
+            elif outcome == "stopped":
+                attempt.give_up()
+            elif outcome == "broken off":
+                attempt.start_over()
+        duration_s = round(time.monotonic() - started, 3)
+        log.info("Job %s has ended.", job.id, extra={"outcome": outcome, "duration_s": duration_s})
+    if message == failures.GPU_FAULT:
+        raise DeviceLostError
+
+
+def _run_task(attempt: Attempt) -> tuple[Literal["succeeded", "failed", "stopped", "broken off"], str]:
+    """How it ended, and the message of a failure. The error itself is let go, with the arrays that its frames hold."""
+    job, device = attempt.job, devices.CPU
     try:
         attempt.scratch.mkdir(parents=True)
-        with repeating(attempt.renew_lease, every_s=HEARTBEAT_S):
-            import_string(TASKS[attempt.job.kind])(attempt)
+        task = import_string(TASKS[job.kind])
+        device = devices.device() if SERVICES[Queue(job.queue)].computes else devices.CPU
+        attempt.record_device(device)
+        task(attempt)
     except AttemptOverError:
-        attempt.give_up()
-    except InputError as error:
-        attempt.fail(str(error))
+        return "stopped", ""
     except Exception as error:
-        # An error's own text can quote a file's contents, so only its type and place are logged.
-        place = "".join(traceback.format_tb(error.__traceback__))
-        log.error("Job %s failed with %s:\n%s", job_id, type(error).__name__, place)
-        attempt.fail(_safe_message(error))
-    finally:
-        shutil.rmtree(attempt.scratch, ignore_errors=True)
-
-
-def _safe_message(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "The worker ran out of memory."
-    if isinstance(error, OSError) and error.strerror:
-        return f"The worker could not read or write a file: {error.strerror}."
-    return "The job failed for an unexpected reason; the worker's log has the details under the job's ID."
+        if faults.is_outage(error) and faults.has_room():
+            log.warning("The database broke off job %s.", job.id, extra={"error": error})
+            return "broken off", ""
+        message = failures.message_for(error, on_gpu=device != devices.CPU)
+        if not isinstance(error, InputError) or message != str(error):
+            log.error("Job %s failed with %s.", job.id, type(error).__name__, extra={"error": error})
+        return "failed", message
+    return "succeeded", ""

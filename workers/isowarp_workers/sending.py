@@ -7,7 +7,7 @@ from isowarp_platform.network.calling import PassingError
 from isowarp_platform.network.transmitting import transmit
 
 PAUSES_S = (2.0, 8.0)
-"""Between tries. They are short because the worker does nothing else meanwhile; a failed job can be retried."""
+"""Between tries. They are short because they hold one of the worker's few lanes; a failed job can be retried."""
 
 
 def send_result(attempt: Attempt) -> None:
@@ -20,5 +20,4 @@ def send_result(attempt: Attempt) -> None:
             time.sleep(pause_s)
     else:
         transmit(attempt)
-    with attempt.publishing(last=True):
-        pass
+    attempt.succeed()

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from isowarp.errors import InputError
 from isowarp.io.archives import is_zip
+from isowarp_platform import faults
 from isowarp_platform.jobs.attempts import Attempt, AttemptOverError
 from isowarp_platform.patients import filing, unpacking, volumes
 from isowarp_platform.patients.models import Upload
@@ -34,8 +35,7 @@ def stage_upload(attempt: Attempt) -> None:
     _interpret_rt_objects(attempt, upload, errors)
     if errors:
         raise next(iter(errors.values()))
-    with attempt.publishing(last=True):
-        pass
+    attempt.succeed()
 
 
 def _read_headers(attempt: Attempt, upload: Upload) -> list[list[filing.Arrival]]:
@@ -80,6 +80,8 @@ def _put_off(errors: dict[UUID, Exception], key: UUID) -> Iterator[None]:
     except AttemptOverError:
         raise
     except Exception as error:
+        if faults.explanation(error):  # the others would fare no better
+            raise
         errors[key] = error
 
 

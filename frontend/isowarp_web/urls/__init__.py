@@ -12,6 +12,7 @@ from isowarp_platform.api import api
 from isowarp_web.views import charts
 
 areas = [import_module(module.name) for module in pkgutil.iter_modules(__path__, f"{__name__}.")]
+handler500 = "isowarp_web.views.system.server_error"
 urlpatterns = [
     *(pattern for area in areas for pattern in area.urlpatterns),
     path("plotly.min.js", charts.plotly_script, name="plotly_script"),

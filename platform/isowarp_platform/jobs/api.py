@@ -6,7 +6,7 @@ from ninja import Router, Schema
 from ninja.pagination import paginate
 
 from isowarp_platform.jobs import selectors, services
-from isowarp_platform.jobs.models import Job, JobKind, JobState
+from isowarp_platform.jobs.models import Job, JobKind, JobState, Queue
 from isowarp_platform.rest import Request
 
 router = Router(tags=["jobs"])
@@ -15,12 +15,14 @@ router = Router(tags=["jobs"])
 class JobOut(Schema):
     id: UUID
     kind: JobKind
+    queue: Queue
     subject_id: UUID
     state: JobState
     progress: float
     message: str
     cancel_requested: bool
     attempt: int
+    device: str
     requested_by_id: UUID | None
     created_at: datetime
     started_at: datetime | None

@@ -31,8 +31,24 @@ class JobState(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+ACTIVE = (JobState.QUEUED, JobState.RUNNING)
+
+
+class Queue(models.TextChoices):
+    """The most urgent first, which is the order in which a worker serves several."""
+
+    COUCH = "couch"
+    STREAM = "stream"
+    UPLOADS = "uploads"
+    SENDING = "sending"
+    ROUTINE = "routine"
+    BATCH = "batch"
+    TRAINING = "training"
+
+
 class Job(Entity):
     kind = models.CharField(max_length=40, choices=JobKind)
+    queue = models.CharField(max_length=20, choices=Queue, default=Queue.ROUTINE)
     subject_id = models.UUIDField(db_index=True, help_text="The upload or request to work on.")
     department = models.ForeignKey(Department, models.PROTECT, related_name="+")
     patient = models.ForeignKey("patients.Patient", models.PROTECT, null=True, related_name="+")
@@ -44,18 +60,41 @@ class Job(Entity):
     cancel_requested = models.BooleanField(default=False)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    device = models.CharField(max_length=200, blank=True)
 
     attempt = models.PositiveIntegerField(default=0, help_text="Only the holder of this number may publish.")
     losses = models.PositiveIntegerField(default=0, help_text="Attempts whose worker died, since the last retry.")
+    setbacks = models.PositiveIntegerField(default=0, help_text="Attempts that the database broke off, likewise.")
     sent_at = models.DateTimeField()
     lease_expires_at = models.DateTimeField(null=True)
     worker_host = models.CharField(max_length=255, blank=True)
+    worker_scope = models.CharField(max_length=32, blank=True)
     worker_pid = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "queue", "department", "created_at"], name="job_waiting"),
+            models.Index(fields=["queue", "department", "started_at"], name="job_last_turn"),
+            models.Index(fields=["finished_at"], name="job_finished"),
+        ]
 
     @property
     def is_active(self) -> bool:
-        return self.state in (JobState.QUEUED, JobState.RUNNING)
+        return self.state in ACTIVE
 
     @property
     def can_retry(self) -> bool:
         return self.state in (JobState.FAILED, JobState.CANCELLED)
+
+
+class Worker(Entity):
+    """A worker process, for as long as it keeps announcing itself."""
+
+    host = models.CharField(max_length=255)
+    scope = models.CharField(max_length=32)
+    pid = models.PositiveIntegerField()
+    queues = models.JSONField()
+    device = models.CharField(max_length=200, blank=True)
+    version = models.CharField(max_length=40)
+    seen_at = models.DateTimeField()
+    clock_ahead_s = models.FloatField(default=0)
