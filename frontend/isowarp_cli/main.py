@@ -33,3 +33,9 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except Exception as error:
+        from isowarp_platform.faults import explanation
+
+        if cause := explanation(error):
+            sys.exit(f"Error: {cause}")
+        raise

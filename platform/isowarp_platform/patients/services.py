@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from isowarp.errors import InputError
 from isowarp.io.limits import GIB, MAX_FILES, check_file_bytes
-from isowarp_platform import storage
+from isowarp_platform import faults, storage
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.audit.models import EventKind
@@ -177,6 +177,7 @@ def _receive(content: Readable, path: Path) -> tuple[str, int]:
         while chunk := content.read(CHUNK_BYTES):
             size += len(chunk)
             check_file_bytes(size)
+            faults.require_room()
             digest.update(chunk)
             file.write(chunk)
     storage.sync([path])
