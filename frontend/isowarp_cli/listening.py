@@ -12,6 +12,7 @@ from django.db import connection
 
 from isowarp.errors import InputError
 from isowarp_platform import storage
+from isowarp_platform.monitoring.logs import guard_process
 from isowarp_platform.network.application import own_ae_title
 from isowarp_platform.network.deliveries import finish_silent_deliveries
 from isowarp_platform.network.models import Caller
@@ -23,14 +24,19 @@ PAUSE_AFTER_FAULT_S = 10.0
 ABANDONED_AFTER_S = 600.0
 
 
-@contextmanager
-def taking_in(dicom_address: tuple[str, int] | None) -> Iterator[None]:
-    """Without an address there is no receiver, and only STOW-RS deliveries are finished."""
+def set_up_process() -> None:
+    guard_process()
     # Waitress, Django and pynetdicom spool what they receive to temporary files, and those hold patient data.
     storage.folder("spool").mkdir(exist_ok=True)
     tempfile.tempdir = str(storage.folder("spool"))
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: sys.exit(0))
+
+
+@contextmanager
+def taking_in(dicom_address: tuple[str, int] | None) -> Iterator[None]:
+    """Without an address there is no receiver, and only STOW-RS deliveries are finished."""
+    set_up_process()
     with ExitStack() as stack:
         if dicom_address:
             host, port = dicom_address

@@ -1,52 +1,60 @@
-"""The web server and its workers, as one supervised group of processes."""
+"""The web server and its workers, as one supervised group of processes.
 
+Waitress takes in a whole request before a thread sees it, so a slow upload holds no thread, and the chunked bodies
+that STOW-RS clients send reach Django with a length. Further processes accept from the first one's socket.
+"""
+
+import gc
 import ipaddress
+import os
 import socket
-from contextlib import nullcontext
-from typing import Any
+from contextlib import ExitStack
 
 from django.conf import settings
 from django.urls import reverse
-from waitress.server import create_server
+from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
 from isowarp.io.limits import MAX_FILE_BYTES
-from isowarp_cli.listening import cannot_listen, taking_in
-from isowarp_cli.supervising import supervising
+from isowarp_cli.listening import cannot_listen, set_up_process, taking_in
+from isowarp_cli.supervising import kept_running, supervising
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import User
-from isowarp_platform.jobs.broker import STANDING
+from isowarp_platform.monitoring.counting import shared_counters
 from isowarp_platform.patients.services import CHUNK_BYTES
+from isowarp_platform.repeating import repeating
 from isowarp_platform.wsgi import application
 
+MOST_CONNECTIONS = 500
+"""For each process. A browser keeps up to six open, and a new one waits while the limit is reached."""
 
-def serve(host: str, port: int, *, workers: bool, dicom_address: tuple[str, int] | None = None) -> None:
+
+def serve(
+    host: str, port: int, *, processes: int, threads: int, workers: bool, dicom_address: tuple[str, int] | None = None
+) -> None:
     listener = _listen(host, port)
-    address, port = listener.getsockname()[:2]
-    name = "localhost" if ipaddress.ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
-    settings.ALLOWED_HOSTS.append(name)
-    behind_proxy: dict[str, Any] = {
-        "url_scheme": "https",
-        "trusted_proxy": "127.0.0.1",
-        "trusted_proxy_headers": "x-forwarded-for",
-    }
-    server = create_server(
-        application,
-        sockets=[listener],
-        threads=8,
-        ident="Isowarp",
-        recv_bytes=CHUNK_BYTES,
-        max_request_body_size=MAX_FILE_BYTES + CHUNK_BYTES,
-        **(behind_proxy if settings.BEHIND_HTTPS_PROXY else {}),
-    )
-    with taking_in(dicom_address), supervising(STANDING) if workers else nullcontext():
-        sign_in = reverse(settings.LOGIN_URL)
-        if not ipaddress.ip_address(address).is_loopback and not settings.BEHIND_HTTPS_PROXY:
-            print("Warning: other machines can reach this server without encryption; see docs/operations.md.")
-        if not User.objects.exists():
-            print("There are no users yet: `isowarp user NAME` creates an admin, and `isowarp demo` loads the demo.")
-        print(f"Isowarp is running on the data in {storage.folder()}. Press Ctrl+C to stop it.")
-        print(f"Sign in at http://{name}:{port}{sign_in}", flush=True)
+    server = _server(listener, host, threads)
+    sibling = ["serve", "--host", host, "--threads", str(threads), "--socket", str(listener.fileno())]
+    with ExitStack() as stack:
+        stack.enter_context(shared_counters())
+        stack.enter_context(taking_in(dicom_address))
+        for _ in range(processes - 1):
+            stack.enter_context(kept_running(sibling, pass_fds=[listener.fileno()]))
+        if workers:
+            stack.enter_context(supervising())
+        _announce(listener, host)
         server.run()
+
+
+def serve_beside(parent_pid: int, descriptor: int, host: str, *, threads: int) -> None:
+    """Answer on the socket of the process that started this one, for as long as that lives."""
+
+    def leave_if_orphaned() -> None:
+        if os.getppid() != parent_pid:
+            os._exit(1)
+
+    set_up_process()
+    with repeating(leave_if_orphaned, every_s=0.5):
+        _server(socket.socket(fileno=descriptor), host, threads).run()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -54,3 +62,40 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise cannot_listen(host, port, error) from None
+
+
+def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer | MultiSocketServer:
+    settings.ALLOWED_HOSTS.append(_name(listener, host))
+    reverse(settings.LOGIN_URL)  # It loads every view, which the first request would otherwise wait for.
+    gc.freeze()  # A full collection would go through all that has been imported, and stall every thread meanwhile.
+    return create_server(
+        application,
+        sockets=[listener],
+        threads=threads,
+        ident="Isowarp",
+        connection_limit=MOST_CONNECTIONS,
+        asyncore_use_poll=True,
+        recv_bytes=CHUNK_BYTES,
+        max_request_body_size=MAX_FILE_BYTES + CHUNK_BYTES,
+        clear_untrusted_proxy_headers=False,  # `isowarp_platform.proxies` decides whom to believe.
+    )
+
+
+def _name(listener: socket.socket, host: str) -> str:
+    if ipaddress.ip_address(listener.getsockname()[0]).is_unspecified:
+        return "localhost"
+    return f"[{host}]" if ":" in host else host
+
+
+def _announce(listener: socket.socket, host: str) -> None:
+    address, port = listener.getsockname()[:2]
+    url = f"http://{_name(listener, host)}:{port}"
+    if not ipaddress.ip_address(address).is_loopback and not settings.BEHIND_HTTPS_PROXY:
+        print("Warning: other machines can reach this server without encryption; see docs/deployment.md.")
+    if not User.objects.exists():
+        print("There are no users yet: `isowarp user NAME` creates an admin, and `isowarp demo` loads the demo.")
+    print(f"Isowarp is running on the data in {storage.folder()}. Press Ctrl+C to stop it.")
+    if settings.BEHIND_HTTPS_PROXY:
+        print(f"Waiting for the HTTPS proxy at {url}", flush=True)
+    else:
+        print(f"Sign in at {url}{reverse(settings.LOGIN_URL)}", flush=True)

@@ -51,3 +51,11 @@ def test_the_migrations_match_the_models(db):
 
 def test_an_unknown_host_name_is_refused(db, client):
     assert client.get("/api/me", headers={"Host": "elsewhere.invalid"}).status_code == 400
+
+
+def test_django_finds_nothing_amiss_for_production(tmp_path):
+    production = {"HTTPS": "1", "HOSTS": "isowarp.example", "PROXIES": "192.0.2.0/28"}
+    variables = environment(tmp_path) | {f"ISOWARP_{name}": value for name, value in production.items()}
+    command = [sys.executable, "manage.py", "check", "--deploy"]
+    run = subprocess.run(command, env=variables, cwd=ROOT, capture_output=True, text=True)
+    assert run.stdout + run.stderr == "System check identified no issues (0 silenced).\n"
