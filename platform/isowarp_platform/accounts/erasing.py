@@ -85,6 +85,9 @@ def erase_patient(*, user: User, patient: Patient, ground: str) -> None:
         raise InputError(f"The ground must be one of {', '.join(Ground.values)}.")
     unfiled = traces.unfiled_files(patient)
     with transaction.atomic():
+        # A worker that publishes holds its job and then asks for the department, so the jobs come first here too.
+        active = Job.objects.filter(department_id=patient.department_id, state__in=ACTIVE).order_by("id")
+        list(active.select_for_update(no_key=True).values_list("id"))
         patient.department.lock()
         if not Patient.objects.select_for_update().filter(id=patient.id).exists():
             raise Http404

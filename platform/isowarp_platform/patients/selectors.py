@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from datetime import date
 from uuid import UUID
 
-from django.db.models import Count, Prefetch, Q, QuerySet
+from django.db.models import Count, F, OrderBy, Prefetch, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from isowarp_platform.accounts.access import Action, department_ids, require
@@ -60,13 +60,13 @@ def list_series(user: User) -> QuerySet[Series]:
 def list_studies(user: User, patient: Patient) -> QuerySet[Study]:
     """With their `series`, and those with their current `volumes`."""
     studies = Study.objects.filter(patient=patient, patient__department_id__in=department_ids(user))
-    return studies.prefetch_related(Prefetch("series", list_series(user)))
+    return studies.order_by(*_ascending("date", "created_at")).prefetch_related(Prefetch("series", list_series(user)))
 
 
 def list_volumes(user: User, patient: Patient) -> QuerySet[Volume]:
     """The volumes that can be registered, oldest scan first."""
     volumes = _volumes(user).filter(patient=patient, state=VolumeState.READY)
-    return volumes.order_by("series__date", "series__number", "created_at")
+    return volumes.order_by(*_ascending("series__date", "series__number", "created_at"))
 
 
 def get_volume(user: User, volume_id: UUID) -> Volume:
@@ -148,7 +148,13 @@ def upload_report(user: User | None, upload: Upload) -> UploadReport:
 
 def _all_series() -> QuerySet[Series]:
     current = Prefetch("volumes", Volume.objects.exclude(state=VolumeState.SUPERSEDED))
-    return Series.objects.select_related("study__patient").prefetch_related(current)
+    series = Series.objects.order_by(*_ascending("date", "number", "created_at"))
+    return series.select_related("study__patient").prefetch_related(current)
+
+
+def _ascending(*fields: str) -> list[OrderBy]:
+    """Left to themselves, SQLite puts a missing value first and PostgreSQL last."""
+    return [F(field).asc(nulls_first=True) for field in fields]
 
 
 def _volumes(user: User) -> QuerySet[Volume]:
