@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 from isolation import timed
-from xray_cases import NAMES, export, load_ct
+from xray_cases import NAMES, export, load_ct, plot
 
 from isowarp import InputError
 from isowarp.geometry.poses import to_six
@@ -100,20 +100,6 @@ def report(runs: list[Run]) -> dict[str, np.ndarray]:
                 f"One view against {other}:", evaluation.paired_test(errors_by_mode["one view"], errors_by_mode[other])
             )
     return errors_by_mode
-
-
-def plot(errors_by_mode: dict[str, np.ndarray], path: Path) -> None:
-    from plotly.colors import qualitative
-    from plotly.subplots import make_subplots
-
-    figure = make_subplots(cols=2, subplot_titles=("Cumulative share", "Density per decade"))
-    for (mode, errors), colour in zip(errors_by_mode.items(), qualitative.Plotly, strict=False):
-        for column, curve in enumerate((evaluation.cumulative, evaluation.density), start=1):
-            x, y = curve(errors)
-            style = {"name": mode, "legendgroup": mode, "showlegend": column == 1, "line_color": colour}
-            figure.add_scatter(x=x, y=y, mode="lines", row=1, col=column, **style)
-    figure.update_xaxes(type="log", title="mRPD from one view, mTRE from two (mm)")
-    figure.update_layout(title="Final error on simulated X-rays").write_html(path)
 
 
 def time_two_views(name: str, folder: Path | None) -> None:

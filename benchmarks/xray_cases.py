@@ -1,4 +1,4 @@
-"""The CTs of the X-ray benchmarks."""
+"""The CTs of the X-ray benchmarks, and the plots of their errors."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -6,6 +6,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from isowarp import Grid, Image
+from isowarp.xray.evaluation import distributions
+from isowarp_web.views.xray_charts import error_figures
 
 NAMES = ("pelvis", "pancreas", "head")
 GEOMETRY = ("spacing", "origin", "direction")
@@ -35,3 +37,12 @@ def export(folder: Path) -> None:
         ct = load_ct(name)
         voxels = np.where(ct.voxels < -950, -1000, np.round(ct.voxels / 4) * 4).astype(np.int16)
         np.savez_compressed(folder / name, voxels=voxels, **{key: getattr(ct.grid, key) for key in GEOMETRY})
+
+
+def plot(errors_mm: dict[str, np.ndarray], path: Path) -> None:
+    """The figures of a model's page, as one HTML file."""
+    from plotly.io import to_html
+
+    figures = enumerate(error_figures(distributions(errors_mm)))
+    parts = [to_html(figure, full_html=False, include_plotlyjs=not index) for index, (_, figure) in figures]
+    path.write_text('<meta charset="utf-8"><h1>Final error on simulated X-rays</h1>' + "".join(parts), "utf-8")

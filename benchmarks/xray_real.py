@@ -18,9 +18,9 @@ from cases import PUBLIC_DATA, unpacked
 from isowarp import Grid, Image
 from isowarp.api.location import locate
 from isowarp.api.xray_reading import read_xrays
-from isowarp.geometry import Matrix, apply_matrix
+from isowarp.geometry import Matrix, Points, apply_matrix
 from isowarp.geometry.poses import about
-from isowarp.geometry.projection import Radiograph, triangulate
+from isowarp.geometry.projection import Camera, Radiograph, triangulate
 from isowarp.settings.xray import Locating
 from isowarp.xray.ball import locate_ball
 from isowarp.xray.evaluation import reprojection_distance_mm, target_error_mm
@@ -69,6 +69,13 @@ def rough_start(ct: Image, xrays: list[Radiograph], frame: str) -> Matrix:
     return about(ct.grid.centre, np.eye(3), middle - ct.grid.centre)
 
 
+def apart_mm(first: Matrix, second: Matrix, targets: Points, cameras: list[Camera]) -> tuple[float, float]:
+    """Two poses' distance in 3D, and along the one direction that both cameras see."""
+    ours, theirs = apply_matrix(first, targets), apply_matrix(second, targets)
+    shared = np.cross(*(ours.mean(0) - camera.source_mm for camera in cameras))
+    return target_error_mm(first, second, targets), np.abs((ours - theirs) @ shared / np.linalg.norm(shared)).mean()
+
+
 def wrist(out: Path | None) -> None:
     model = prepare_ct(radius(), "bone")
     print("| Frame | Views apart: mTRE | across both beams | View 1 from both: mRPD | View 2 from both: mRPD | Agreement | Verdicts: both, 1, 2 |")  # fmt: skip # noqa: E501
@@ -77,11 +84,8 @@ def wrist(out: Path | None) -> None:
         start = rough_start(model.ct, xrays, frame)
         both, *alone = (locate(model, some, settings=SETTINGS, start=start) for some in (xrays, xrays[:1], xrays[1:]))
         targets = model.surface.points_mm
-        first, second = (apply_matrix(one.matrix, targets) for one in alone)
-        shared = np.cross(*(first.mean(0) - xray.camera.source_mm for xray in xrays))
         figures = [
-            target_error_mm(alone[0].matrix, alone[1].matrix, targets),
-            np.abs((first - second) @ shared / np.linalg.norm(shared)).mean(),
+            *apart_mm(alone[0].matrix, alone[1].matrix, targets, [xray.camera for xray in xrays]),
             *(reprojection_distance_mm(one.matrix, both.matrix, targets, [one.xrays[0].camera]) for one in alone),
         ]
         verdicts = ", ".join(one.verdict for one in (both, *alone))

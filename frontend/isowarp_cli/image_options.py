@@ -4,8 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from isowarp.settings.schema import Settings
-
 FORMATS = "A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file."
 VOLUME = "Its number, series UID or part of its label, if there are several."
 PAIRS = "A table of pairs; or give the option twice, for the fixed and then the moving point list."
@@ -15,11 +13,6 @@ NAMES = "NAME, or FIXED_NAME=MOVING_NAME. Repeatable."
 def under(panel: str, help: str, *names: str) -> Any:
     """An option that the help lists under a heading."""
     return typer.Option(*names, help=help, rich_help_panel=panel)
-
-
-def setting_option(settings: type[Settings], panel: str, name: str) -> Any:
-    """The option for one setting, with that setting's own help."""
-    return under(panel, next(option.help for option in settings.options() if option.name == name))
 
 
 FixedVolume = Annotated[str | None, under("Input", f"The fixed volume. {VOLUME}")]

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from isowarp.api.location import POSE_FILE, locate
+from isowarp.api.xray_models import load_xray_model
 from isowarp.geometry.rasterising import to_image
-from isowarp.settings.xray import Locating
+from isowarp.progress import between
+from isowarp.settings.xray import Locating, XrayTraining
 from isowarp_platform import storage
 from isowarp_platform.jobs.attempts import Attempt
+from isowarp_platform.learning.services import check_usable, checked_folder
 from isowarp_platform.patients.volumes import load_image
 from isowarp_platform.radiotherapy.loading import load_structures
 from isowarp_platform.results.models import Proposal, ResultStatus
@@ -17,6 +20,8 @@ from isowarp_platform.xrays.models import Location
 
 def locate_volume(attempt: Attempt) -> None:
     request = Location.objects.select_related("ct__patient", "patient").get(id=attempt.job.subject_id)
+    model = request.model
+    check_usable(model, XrayTraining.name, request.patient)
     attempt.report(0.02, "Loading the CT and the X-rays")
     ct, views = load_image(request.ct), list(request.views.select_related("xray"))
     shown = list(request.structures.all())
@@ -27,7 +32,8 @@ def locate_volume(attempt: Attempt) -> None:
         to_image(drawn[request.region], ct.grid) if request.region else None,
         settings=Locating(**request.settings),
         start=request.start,
-        progress=lambda fraction, message: attempt.report(0.15 + 0.6 * fraction, message),
+        model=load_xray_model(checked_folder(model)) if model else None,
+        progress=between(attempt.report, 0.15, 0.75),
     )
     attempt.report(0.8, "Drawing the fusion")
     folder = attempt.scratch / "result"
@@ -41,6 +47,7 @@ def locate_volume(attempt: Attempt) -> None:
         **{f"structure_set_{row.structure_set_id}": row.structure_set.instance.sha256 for row in drawn},
         **({"plan": request.plan.instance.sha256} if request.plan else {}),
         **({"region": request.region.sha256} if request.region else {}),
+        **({"model": model.sha256} if model else {}),
     }
     publish_result(
         attempt=attempt,
@@ -48,6 +55,7 @@ def locate_volume(attempt: Attempt) -> None:
         status=ResultStatus.SUCCEEDED,
         input_hashes=inputs,
         settings=found.settings.record(),
+        versions={"model": model.label} if model else {},
         device=found.device,
         measurements=found.measurements,
         details=record,

@@ -1,16 +1,22 @@
 """The training task. A trainer leaves a model in the checkpoint folder, and resumes from what it finds there."""
 
 from collections.abc import Callable
+from functools import partial
 
 import isowarp
 from isowarp.errors import InputError
 from isowarp.io.sequences import load_cine
-from isowarp.registration.report import Progress
-from isowarp.settings.motion import MotionTraining, training_from
+from isowarp.io.xrays import read_unplaced
+from isowarp.progress import Progress
+from isowarp.settings.learned import RegistrationTraining
+from isowarp.settings.motion import MotionTraining
+from isowarp.settings.xray import XrayTraining
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.learning.models import ModelVersion
 from isowarp_platform.learning.services import store_model
 from isowarp_platform.motion.sequences import in_time
+from isowarp_platform.patients.volumes import load_image
+from isowarp_platform.xrays.training import xray_paths
 
 OnCurves = Callable[[dict[str, list[float]]], None]
 
@@ -37,10 +43,46 @@ def _train_motion(model: ModelVersion, progress: Progress, on_curves: OnCurves) 
         training,
         model.checkpoint_folder,
         validation=validation,
-        settings=training_from(model.settings),
+        settings=MotionTraining.from_record(model.settings),
         progress=progress,
         on_curves=on_curves,
     )
 
 
-TRAINERS: dict[str, Callable[[ModelVersion, Progress, OnCurves], None]] = {MotionTraining.name: _train_motion}
+def _train_registration(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
+    training, validation = (
+        [partial(load_image, sample.volumes.get()) for sample in model.samples.filter(validates=validates)]
+        for validates in (False, True)
+    )
+    isowarp.train_registration(
+        training,
+        model.checkpoint_folder,
+        validation=validation,
+        settings=RegistrationTraining.from_record(model.settings),
+        progress=progress,
+        on_curves=on_curves,
+    )
+
+
+def _train_xray(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
+    cts = model.samples.exclude(volumes=None)
+    training, validation = (
+        [partial(load_image, sample.volumes.get()) for sample in cts.filter(validates=validates)]
+        for validates in (False, True)
+    )
+    isowarp.train_xray(
+        training,
+        model.checkpoint_folder,
+        xrays=read_unplaced(xray_paths(model)),
+        validation=validation,
+        settings=XrayTraining.from_record(model.settings),
+        progress=progress,
+        on_curves=on_curves,
+    )
+
+
+TRAINERS: dict[str, Callable[[ModelVersion, Progress, OnCurves], None]] = {
+    MotionTraining.name: _train_motion,
+    RegistrationTraining.name: _train_registration,
+    XrayTraining.name: _train_xray,
+}

@@ -6,7 +6,8 @@ from typing import Any
 from django import forms
 
 from isowarp.geometry.couch import PATIENT_POSITIONS
-from isowarp.settings.xray import PATIENT_AXES, Locating
+from isowarp.settings.xray import PATIENT_AXES, Locating, XrayTraining
+from isowarp_platform.learning.selectors import list_usable
 from isowarp_platform.patients.models import Patient
 from isowarp_platform.patients.selectors import list_volumes
 from isowarp_platform.radiotherapy.models import RtKind
@@ -71,11 +72,20 @@ class LocationForm(ChoosingForm):
             required=False,
             help_text="Only the bone inside this structure is matched.",
         )
+        self.models = {str(model.id): model for model in list_usable(self.user, XrayTraining.name, patient)}
+        self.fields["model"] = forms.ChoiceField(
+            label="Match contours with",
+            choices=[("", "The default, untrained"), *((key, model.label) for key, model in self.models.items())],
+            required=False,
+            help_text="The verdict and the uncertainty are reached in the same way with any of them.",
+            error_messages={"invalid_choice": "That model can no longer be used for this patient."},
+        )
         self.settings = SettingsForm(posted(request), Locating)
 
     @property
     def placing(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("plan", "isocentre", "patient_position", "stated", "region")]
+        names = ("plan", "isocentre", "patient_position", "stated", "region")
+        return [self[name] for name in names] + [self["model"]] * bool(self.models or self["model"].data)
 
     def clean_isocentre(self) -> list[float] | None:
         """A comma is a decimal mark where spaces or semicolons part the numbers, and parts them otherwise."""
@@ -102,6 +112,7 @@ class LocationForm(ChoosingForm):
             "patient_position": given["patient_position"],
             "stated": given["stated"].split(),
             "region": self.regions.get(given["region"]),
+            "model": self.models.get(given["model"]),
             "structures": self.ticked,
             "settings": {name: value for name, value in self.settings.record().items() if name != "name"},
         }

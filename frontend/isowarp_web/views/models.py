@@ -10,11 +10,12 @@ from django_htmx.http import HttpResponseClientRefresh
 from isowarp.settings.motion import MotionTraining
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.learning.selectors import get_model, list_models
-from isowarp_platform.learning.services import decide_model, request_training
+from isowarp_platform.learning.services import decide_model
 from isowarp_web.forms.filters import ModelFilter
 from isowarp_web.forms.kinds_of_model import TRAINING_FORMS
 from isowarp_web.views.motion_charts import loss_curves
 from isowarp_web.views.requests import Request, page_of, showing_refusal
+from isowarp_web.views.xray_charts import error_figures
 
 
 def models(request: Request) -> HttpResponse:
@@ -31,7 +32,7 @@ def new_model(request: Request) -> HttpResponse:
     form = kind(request)
     if form.is_valid():
         with showing_refusal(request, form):
-            return redirect("model", request_training(user=request.user, **form.arguments()).id)
+            return redirect("model", form.submit().id)
     return render(request, form.page, {"form": form})
 
 
@@ -40,7 +41,8 @@ def model(request: Request, model_id: UUID) -> HttpResponse:
     if request.htmx and not found.job.is_active:
         return HttpResponseClientRefresh()
     decisions = found.decisions.select_related("reviewer")
-    context = {"model": found, "curves": loss_curves(found.curves), "decisions": decisions}
+    errors = error_figures(found.card.get("design", {}).get("errors", {}))
+    context = {"model": found, "errors": errors, "curves": loss_curves(found.curves), "decisions": decisions}
     return render(request, "isowarp/models/model.html", context)
 
 

@@ -102,8 +102,14 @@ def through_the_breath(record: Manifest) -> list[tuple[str, Figure]]:
 
 def loss_curves(curves: dict[str, list[float]]) -> list[tuple[str, Figure]]:
     """One figure for each term, since their sizes differ a thousandfold."""
+
+    def line(values: list[float]) -> Figure:
+        """A term is zero until its phase of the training starts."""
+        begun = np.trim_zeros(values, "f")
+        return {"mode": "lines", "x": curves["step"][len(values) - len(begun) :], "y": begun}
+
     return [
-        (name, {"data": [{"mode": "lines", "x": curves["step"], "y": values}], "layout": _layout("Step", plain(name))})
+        (name, {"data": [line(values)], "layout": _layout("Step", plain(name))})
         for name, values in curves.items()
         if name != "step"
     ]

@@ -2,15 +2,18 @@ from pathlib import Path
 
 from django.db import models
 
+from isowarp.io.models import Score
+from isowarp.settings.learned import RegistrationTraining
 from isowarp.settings.motion import MotionTraining
 from isowarp.settings.schema import Method
+from isowarp.settings.xray import XrayTraining
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.entity import Entity
 from isowarp_platform.jobs.models import Job
 from isowarp_platform.patients.models import Patient, Volume
 
-KINDS: dict[str, type[Method]] = {MotionTraining.name: MotionTraining}
+KINDS: dict[str, type[Method]] = {kind.name: kind for kind in (RegistrationTraining, MotionTraining, XrayTraining)}
 """The training settings of each kind of model. `isowarp_workers.training` has its trainer."""
 
 
@@ -46,6 +49,10 @@ class ModelVersion(Entity):
     @property
     def kind_label(self) -> str:
         return KINDS[self.kind].label
+
+    @property
+    def scores(self) -> list[Score]:
+        return [Score(**score) for score in self.card.get("scores", ())]
 
     @property
     def state(self) -> str:

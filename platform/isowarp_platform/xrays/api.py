@@ -7,10 +7,13 @@ from ninja import Field, Router, Schema
 from ninja.pagination import paginate
 
 from isowarp.io.rt.structure_reading import MAX_STRUCTURES
-from isowarp.settings.xray import MOST_VIEWS
+from isowarp.settings.xray import MOST_TRAINING_XRAYS, MOST_VIEWS, XrayTraining
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.jobs.api import JobOut
 from isowarp_platform.jobs.models import JobState
+from isowarp_platform.learning.api import ModelDetail, NewTraining
+from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.selectors import get_model
 from isowarp_platform.patients.selectors import get_patient, get_volume
 from isowarp_platform.radiotherapy.selectors import get_rt_object, get_structures
 from isowarp_platform.rest import Request, StrictSchema
@@ -18,6 +21,7 @@ from isowarp_platform.results.api import ResultOut
 from isowarp_platform.results.models import Standing
 from isowarp_platform.xrays import selectors, services
 from isowarp_platform.xrays.models import Location, XRay
+from isowarp_platform.xrays.training import request_xray_training
 
 router = Router(tags=["X-ray alignment"])
 
@@ -47,6 +51,11 @@ class NewLocation(StrictSchema):
     settings: dict[str, Any] = {}
     accuracy_mm: float | None = None
     start: tuple[Four, Four, Four, Four] | None = None
+    model_id: UUID | None = Field(None, description="A trained X-ray model, to match the contours.")
+
+
+class NewXrayTraining(NewTraining):
+    xray_ids: list[UUID] = Field([], max_length=MOST_TRAINING_XRAYS, description="Real X-rays to adapt to.")
 
 
 class LocationRerun(StrictSchema):
@@ -81,6 +90,7 @@ class LocationOut(Schema):
     xray_ids: list[UUID]
     plan_id: UUID | None
     region_id: UUID | None
+    model_id: UUID | None
     previous_id: UUID | None
     settings: dict[str, Any]
     state: JobState | Standing
@@ -116,8 +126,16 @@ def request_location(request: Request, body: NewLocation) -> Location:
         plan=get_rt_object(user, body.plan_id) if body.plan_id else None,
         region=get_structures(user, [body.region_id])[0] if body.region_id else None,
         structures=get_structures(user, body.structure_ids),
-        **body.model_dump(exclude={"ct_id", "xray_ids", "plan_id", "region_id", "structure_ids"}),
+        model=get_model(user, body.model_id) if body.model_id else None,
+        **body.model_dump(exclude={"ct_id", "xray_ids", "plan_id", "region_id", "structure_ids", "model_id"}),
     )
+
+
+@router.post("/models/xray", response={201: ModelDetail}, tags=["models"])
+def train_xray(request: Request, body: NewXrayTraining) -> ModelVersion:
+    """Train the next version of an X-ray model on CTs, and adapt it to X-rays, which need not be of their patients."""
+    xrays = selectors.get_xrays(request.auth, body.xray_ids)
+    return request_xray_training(**body.arguments(request.auth, XrayTraining), xrays=xrays)
 
 
 @router.get("/locations", response=list[LocationOut])

@@ -1,6 +1,7 @@
 from django.db import models
 
 from isowarp_platform.entity import Entity
+from isowarp_platform.learning.models import ModelVersion
 from isowarp_platform.patients.models import Instance, Volume
 from isowarp_platform.radiotherapy.models import RtObject, Structure
 from isowarp_platform.results.models import Computation
@@ -11,6 +12,10 @@ class XRay(Instance):
 
     class Meta:
         proxy = True
+
+    @property
+    def is_drr(self) -> bool:
+        return "planned DRR" in self.header.get("view", "")
 
     @property
     def label(self) -> str:
@@ -34,6 +39,7 @@ class Location(Computation):
     structures = models.ManyToManyField(Structure, related_name="+", help_text="To outline on the X-rays.")
     settings = models.JSONField(help_text="The fields of isowarp.settings.xray.Locating.")
     start = models.JSONField(null=True, help_text="The 4×4 pose to search around.")
+    model = models.ForeignKey(ModelVersion, models.PROTECT, null=True, related_name="+", help_text="To match contours.")
     previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="reruns")
 
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
@@ -22,7 +22,8 @@ def list_xrays(user: User, patient: Patient | None = None) -> QuerySet[XRay]:
         replaced=False,
     )
     found = found.filter(series__study__patient=patient) if patient else found
-    return found.select_related("series__study").order_by("-series__date", "-series__created_at", "created_at", "id")
+    newest = (F("series__date").desc(nulls_last=True), "-series__created_at")
+    return found.select_related("series__study__patient").order_by(*newest, "created_at", "id")
 
 
 def get_xrays(user: User, xray_ids: list[UUID]) -> list[XRay]:
@@ -36,7 +37,11 @@ def get_xrays(user: User, xray_ids: list[UUID]) -> list[XRay]:
 def list_locations(user: User, *, patient_id: UUID | None = None, state: str = "") -> QuerySet[Location]:
     """Newest first."""
     found = visible_computations(Location.objects.all(), user, patient_id, state, "")
-    return found.select_related("ct__series", "plan", "region").prefetch_related("views__xray__series")
+    return (
+        found.select_related("ct__series", "plan", "region", "model")
+        .defer("model__curves", "model__card")
+        .prefetch_related("views__xray__series")
+    )
 
 
 def get_location(user: User, location_id: UUID) -> Location:

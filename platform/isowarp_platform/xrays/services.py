@@ -9,12 +9,14 @@ from isowarp.geometry import apply_matrix
 from isowarp.geometry.couch import check_patient_position
 from isowarp.geometry.poses import checked_rigid, from_six
 from isowarp.io.cameras import cameras_from
-from isowarp.settings.xray import MOST_VIEWS, Locating
+from isowarp.settings.xray import MOST_VIEWS, Locating, XrayTraining
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.jobs.services import request_job
+from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.services import check_usable as check_model_usable
 from isowarp_platform.patients.models import Volume
 from isowarp_platform.patients.volumes import describe
 from isowarp_platform.radiotherapy.checks import check_drawn_on, check_have_volume, check_usable
@@ -47,6 +49,7 @@ def request_location(
     settings: Mapping[str, object] | None = None,
     accuracy_mm: float | None = None,
     start: Rows | None = None,
+    model: ModelVersion | None = None,
     previous: Location | None = None,
 ) -> Location:
     """Queue the alignment of a CT to X-rays. Their geometry is read now, so that what is missing is refused at once.
@@ -56,7 +59,9 @@ def request_location(
     patient = ct.patient
     require(user, Action.REGISTER, patient.department_id)
     check_needs(Use.POSITIONING, accuracy_mm)
-    _check_images(ct, xrays)
+    check_ct(ct)
+    _check_xrays(ct, xrays)
+    check_model_usable(model, XrayTraining.name, patient)
     if plan:
         check_usable(plan, RtKind.PLAN, patient)
     if patient_position:
@@ -76,6 +81,7 @@ def request_location(
         region=region,
         settings=asdict(Locating.from_values({**needed, **(settings or {})})),
         start=None if start is None else checked_rigid(start).tolist(),
+        model=model,
         previous=previous,
         intended_use=Use.POSITIONING,
         accuracy_mm=accuracy_mm,
@@ -128,14 +134,18 @@ def request_rerun(
         settings=location.settings | reach,
         accuracy_mm=location.accuracy_mm,
         start=(moved @ (np.array(result.details["start"]) if from_start else found)).tolist(),
+        model=location.model,
         previous=location,
     )
 
 
-def _check_images(ct: Volume, xrays: Sequence[XRay]) -> None:
+def check_ct(ct: Volume) -> None:
     check_ready(ct, "CT")
     if ct.modality not in CT_MODALITIES:
         raise InputError(f"X-rays can be matched only to a CT or a CBCT, and this volume is {ct.modality}.")
+
+
+def _check_xrays(ct: Volume, xrays: Sequence[XRay]) -> None:
     if not 1 <= len(xrays) <= MOST_VIEWS:
         raise InputError(f"Choose between 1 and {MOST_VIEWS} X-rays.")
     if len(set(xrays)) < len(xrays):

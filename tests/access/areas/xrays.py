@@ -14,6 +14,7 @@ API_RULES = {
     "GET /patients/{patient_id}/xrays": Rule(ALL),
     "GET /locations": listing(),
     "POST /locations": Rule(REQUESTERS, {"ct_id": "{volume_id}", "xray_ids": ["{xray_id}"]}),
+    "POST /models/xray": Rule(REQUESTERS, {"name": "Spine", "volume_ids": ["{volume_id}"], "xray_ids": ["{xray_id}"]}),
     "GET /locations/{location_id}": Rule(ALL),
     "POST /locations/{location_id}/reruns": Rule(REQUESTERS),
 }

@@ -1,16 +1,16 @@
 """Training the X-ray networks into a folder, and loading them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isowarp.api.trained import write_trained
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Voxels
+from isowarp.geometry import Image, Provenance, Voxels
 from isowarp.geometry.projection import Radiograph
 from isowarp.io.models import CheckpointFile, ModelCard, Score, array_sha256, read_model
 from isowarp.kernels.device import cores_for_jax
@@ -26,6 +26,8 @@ from isowarp.xray.learned.validation import FARTHEST_MM, SUCCESS_MM, Trial, tria
 from isowarp.xray.matching import Matcher
 from isowarp.xray.model import Model, prepare_ct
 from isowarp.xray.scenes import draw_scene
+
+Ct = Image | Callable[[], Image]
 
 _STARTS_PER_SCENE = 12
 _IN_USE_EVERY, _IN_USE_MM = 3, 2.0
@@ -48,11 +50,11 @@ def load_xray_model(folder: str | Path) -> XrayModel:
 
 
 def train_xray(
-    cts: Sequence[Image],
+    cts: Sequence[Ct],
     folder: str | Path,
     *,
     xrays: Sequence[Radiograph | Voxels] = (),
-    validation: Sequence[Image] = (),
+    validation: Sequence[Ct] = (),
     base: XrayModel | None = None,
     settings: XrayTraining | None = None,
     minutes: float | None = None,
@@ -64,77 +66,80 @@ def train_xray(
     The same call with the same folder goes on from its checkpoint, after an interruption or when `minutes` ran out.
 
     Args:
+        cts: images, or functions that load them, so that only one is in memory at a time.
         xrays: real ones, as radiographs or as arrays. They need no geometry, no CT and no pose.
         validation: CTs to score on, in simulated X-rays, beside the default matcher.
         base: a model to go on from. With `steps=0` in the settings, it is only adapted.
     """
     folder, settings, report = Path(folder), settings or XrayTraining(), progress or silent
+    settings.check_data(len(cts), len(validation), len(xrays), has_base=base is not None)
+    if base and base.network.size != SIZES[settings.size]:
+        raise InputError(f"The base model is of the {base.card.settings['size']} size, so the training must be too.")
     pixels = [xray.pixels if isinstance(xray, Radiograph) else np.asarray(xray, np.float32) for xray in xrays]
-    trained_on = [array_sha256(array) for array in (*(ct.voxels for ct in cts), *pixels)]
-    scored_on = [array_sha256(ct.voxels) for ct in validation]
-    inherited = base.card.training_sha256 if base else []
-    _check(cts, xrays, validation, settings, base)
-    if set(scored_on) & {*trained_on, *inherited}:
-        raise InputError("A CT that is trained on is no evidence for the model, so it cannot also validate it.")
     design: dict[str, Any] = {"base_sha256": base.card.weights_sha256} if base else {}
-    checkpoints = CheckpointFile(folder, [settings.record(), trained_on, design])
-    checkpoints.load()
     with cores_for_jax():
-        lessons = Lessons(_prepared(cts, "CT", between(report, 0, 0.02)), pixels, settings)
-        trials = _trials(_prepared(validation, "Validation CT", between(report, 0.02, 0.03)), settings)
+        taught = _prepared(cts, "CT", 0, between(report, 0, 0.02))
+        starts = -(-settings.validation_starts // max(len(validation), 1))
+        kept = _prepared(validation, "Validation CT", starts, between(report, 0.02, 0.03))
+        trained_on = [*(one.sha256 for one in taught), *map(array_sha256, pixels)]
+        trained_on += [sha256 for sha256 in base.card.training_sha256 if sha256 not in trained_on] if base else []
+        sources = [*(one.model.ct for one in taught), *(xray for xray in xrays if isinstance(xray, Radiograph))]
+        _check_unseen(kept, trained_on, [image.provenance for image in sources if image.provenance])
+        lessons = Lessons([one.model for one in taught], pixels, settings)
         run = train(
             lessons.first_state(base.network if base else None),
             lessons,
             steps=lessons.steps,
             seed=settings.seed,
-            checkpoints=checkpoints,
+            checkpoints=CheckpointFile(folder, [settings.record(), trained_on, design]),
             minutes=minutes,
             progress=between(report, 0.03, 0.9),
             on_curves=on_curves,
         )
         network, scores = run.state.network, list[Score]()
-        if trials:
+        if trials := [trial for one in kept for trial in one.trials]:
             learned = Matcher(partial(correspond, network), network.size.pixels, {"size": settings.size})
             scores, design["errors"] = _validated(trials, learned, between(report, 0.9, 1))
     design["planned_steps"] = lessons.steps
-    trained_on += [sha256 for sha256 in inherited if sha256 not in trained_on]
+    scored_on = [one.sha256 for one in kept]
     write_trained(
         folder, network, run, settings, trained_on=trained_on, scored_on=scored_on, scores=scores, design=design
     )
     return load_xray_model(folder)
 
 
-def _check(
-    cts: Sequence[Image],
-    xrays: Sequence[Radiograph | Voxels],
-    validation: Sequence[Image],
-    settings: XrayTraining,
-    base: XrayModel | None,
-) -> None:
-    settings.check_data(len(cts), len(validation), len(xrays), has_base=base is not None)
-    if base and base.network.size != SIZES[settings.size]:
-        raise InputError(f"The base model is of the {base.card.settings['size']} size, so the training must be too.")
-    taught = [image.provenance for image in (*cts, *xrays) if isinstance(image, Image | Radiograph)]
-    if any(ct.provenance and one and one.same_patient(ct.provenance) for ct in validation for one in taught):
-        raise InputError("A patient cannot be in both the training and the validation data.")
+class _Prepared(NamedTuple):
+    model: Model
+    sha256: str
+    trials: list[Trial]
 
 
-def _prepared(cts: Sequence[Image], name: str, report: Progress) -> list[Model]:
-    models = []
-    for index, ct in enumerate(cts):
+def _prepared(cts: Sequence[Ct], name: str, starts: int, report: Progress) -> list[_Prepared]:
+    """The trials are the same for any training, so that two models' scores on the same CTs can be compared."""
+    found = []
+    for index, given in enumerate(cts):
         report(index / len(cts), "Preparing the CTs")
         try:
-            models.append(prepare_ct(ct))
+            ct = given if isinstance(given, Image) else given()
+            model, scenes = prepare_ct(ct), [draw_scene(ct, seed) for seed in range(-(-starts // _STARTS_PER_SCENE))]
         except InputError as error:
             raise InputError(f"{name} {index + 1}: {error}") from None
-    return models
+        # A hundred whole CTs would not fit in memory, and from here on only a CT's identity is read.
+        corner = (slice(0, 2),) * 3
+        model = replace(
+            model, ct=replace(ct, voxels=ct.voxels[corner].copy(), grid=ct.grid.cropped(corner), scanned=None)
+        )
+        found.append(_Prepared(model, array_sha256(ct.voxels), trials_of(model, scenes, starts, 0)))
+    return found
 
 
-def _trials(cts: Sequence[Model], settings: XrayTraining) -> list[Trial]:
-    """The same for any training, so that two models' scores on the same CTs can be compared."""
-    each = -(-settings.validation_starts // max(len(cts), 1))
-    scenes = [[draw_scene(ct.ct, seed) for seed in range(-(-each // _STARTS_PER_SCENE))] for ct in cts]
-    return [trial for ct, own in zip(cts, scenes, strict=True) for trial in trials_of(ct, own, each, 0)]
+def _check_unseen(validation: Sequence[_Prepared], trained_on: Sequence[str], patients: Sequence[Provenance]) -> None:
+    for one in validation:
+        source = one.model.ct.provenance
+        if one.sha256 in trained_on or (source and any(map(source.same_patient, patients))):
+            raise InputError(
+                "A patient who is trained on is no evidence for the model, so they cannot also validate it."
+            )
 
 
 def _validated(trials: Sequence[Trial], learned: Matcher, report: Progress) -> tuple[list[Score], dict[str, Any]]:

@@ -37,8 +37,8 @@ class XrayTraining(Method):
     label = "X-ray model"
 
     size: Literal["small", "full"] = setting("small", "Small trains on two cores; full is the paper's, for a GPU.")
-    steps: int = setting(4_000, "Optimiser steps on simulated pairs alone.", limits=(0, 10_000_000))
-    adaptation_steps: int = setting(800, "Further steps, if there are X-rays to adapt to.", limits=(1, 10_000_000))
+    steps: int = setting(3_000, "Optimiser steps on simulated pairs alone.", limits=(0, 10_000_000))
+    adaptation_steps: int = setting(600, "Further steps, if there are X-rays to adapt to.", limits=(1, 10_000_000))
     randomise: bool = setting(True, "Give each simulated X-ray a random contrast, blur, noise and occluders.")
     adapt_features: bool = setting(True, "Adapt the feature encoder, with an adversary and Barlow Twins.")
     transfer_style: bool = setting(True, "Learn the X-rays' style, and train on simulated ones drawn in it.")

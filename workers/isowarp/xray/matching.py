@@ -75,7 +75,7 @@ class Matcher:
     side: int = SIDES[1]
     """The pixels across the images that it is given."""
     model: dict[str, Any] | None = None
-    """What a result records of the trained model behind it. A model sees far, so the start is followed as it stands too."""
+    """What a result records of the trained model behind it. A model sees far, so it follows the start itself too."""
 
 
 def follow_contours(
@@ -115,7 +115,9 @@ def _match(level: Level, contour: Surface, window: Window, pose: Matrix, corresp
     return apply_matrix(pose, contour.points_mm), contour.normals @ pose[:3, :3].T, found, weights
 
 
-def contour_seen(drr: Values, xray: Values, valid: Values, contour: Surface, camera: Camera, pose: Matrix) -> Comparison:
+def contour_seen(
+    drr: Values, xray: Values, valid: Values, contour: Surface, camera: Camera, pose: Matrix
+) -> Comparison:
     points, gradients = apply_matrix(pose, contour.points_mm), contour.normals @ pose[:3, :3].T
     places = camera.project(points)
     normals = unit(camera.project(points + gradients) - places)

@@ -107,7 +107,9 @@ def _search(
                 _windows(model.level_for(side), side, starts.views, boxes, placed.mean(0))
                 for side in (SIDES[1], matcher.side)
             )
-            follow = partial(follow_contours, model.level_for(matcher.side), model.surface, own, matcher.correspondences)
+            follow = partial(
+                follow_contours, model.level_for(matcher.side), model.surface, own, matcher.correspondences
+            )
             best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, follow)
             kept = [best.pose]
             report.choose("starts", starts.tried)

@@ -10,6 +10,7 @@ from jax import Array, lax
 from numpy.random import Generator
 from scipy import stats
 
+from isowarp.errors import InputError
 from isowarp.geometry import Voxels
 from isowarp.geometry.projection import Camera, Radiograph
 from isowarp.kernels.filtering import interpolation_matrix
@@ -64,8 +65,12 @@ class Unpaired(NamedTuple):
 
 class RealXrays:
     def __init__(self, images: Sequence[Voxels], size: Size) -> None:
-        self._pixels = size.pixels
-        self._windows = [upright_window(image, 2 * size.pixels) for image in images]
+        self._pixels, self._windows = size.pixels, []
+        for number, image in enumerate(images, start=1):
+            try:
+                self._windows.append(upright_window(image, 2 * size.pixels))
+            except InputError as error:
+                raise InputError(f"X-ray {number}: {error}") from None
 
     def draw(self, random: Generator) -> Unpaired:
         window, pixels = self._windows[random.integers(len(self._windows))], self._pixels
@@ -100,7 +105,9 @@ def upright_window(pixels: Voxels, side: int) -> Voxels:
     return max(found, key=skew)
 
 
-def feature_terms(network: Network, adapters: Adapters, pairs: Pair, features: Array, real: Unpaired) -> dict[str, Array]:
+def feature_terms(
+    network: Network, adapters: Adapters, pairs: Pair, features: Array, real: Unpaired
+) -> dict[str, Array]:
     """`features` are the coarse ones of the simulated X-rays, of which there are as many as real ones."""
     # With one mask, its outline cannot tell the critic which is which.
     valid = real.valid * pairs.seen.valid

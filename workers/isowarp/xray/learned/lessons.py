@@ -59,7 +59,10 @@ def _step(
     state: State, pairs: Pair, real: Unpaired | None, rates: Voxels, *, features: bool, style: bool
 ) -> tuple[State, dict[str, Array]]:
     def loss(network: Network, adapters: Adapters | None) -> tuple[Array, dict[str, Array]]:
-        terms, weights = loss_terms(network, adapters, pairs, real, features, style), objective.WEIGHTS | adaptation.WEIGHTS
+        terms, weights = (
+            loss_terms(network, adapters, pairs, real, features, style),
+            objective.WEIGHTS | adaptation.WEIGHTS,
+        )
         return jnp.stack([weights[name] * value for name, value in terms.items()]).sum(), terms
 
     def stepped(values: Tree, direction: Any, rate: Any) -> Tree:
@@ -81,7 +84,11 @@ class Lessons:
         self._pairs = Pairs(cts, self._size, settings.seed, settings.randomise)
         self._real = RealXrays(xrays, self._size) if xrays else None
         self.steps = settings.steps + (settings.adaptation_steps if xrays else 0)
-        adapting = {"feature": settings.adapt_features, "Barlow": settings.adapt_features, "style": settings.transfer_style}
+        adapting = {
+            "feature": settings.adapt_features,
+            "Barlow": settings.adapt_features,
+            "style": settings.transfer_style,
+        }
         self._idle = {name: 0.0 for name in adaptation.WEIGHTS if xrays and adapting[name.split()[0]]}
 
     def first_state(self, base: Network | None = None) -> State:

@@ -99,7 +99,7 @@ class Network(eqx.Module):
     def match(self, seen: Comparison, ours: Features, theirs: Features, flows: Array, hidden: Array) -> Matches:
         """Read the flow at the points, sharpen it across each contour, and weigh the matches.
 
-        Bones overlap in an X-ray and move apart when the patient turns, so no one flow holds for all of a cell's points.
+        Bones overlap in an X-ray and move apart when the patient turns, so no one flow holds for a whole cell.
         The search across each point's own contour takes the place of RAFT's upsampling.
         """
         pixels, count = self.size.pixels, len(seen.places)

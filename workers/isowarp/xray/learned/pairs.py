@@ -47,7 +47,7 @@ class Pairs:
         self._shot = lru_cache(2 * _POOL)(self._draw_shot)
 
     def draw(self, drawn: int, random: Generator) -> Pair:
-        """A pair from the pool as it stands after `drawn` pairs. The pool starts small, and so does a short training."""
+        """From the pool as it stands after `drawn` pairs. It starts small, so that a short training is quick."""
         newest = max(drawn // _PAIRS_PER_SHOT, min(drawn // 4, _POOL))
         camera, views = self._shot(int(random.integers(max(newest - _POOL, 0), newest + 1)))
         ours, theirs = (views[index] for index in random.choice(len(views), 2, replace=False))
