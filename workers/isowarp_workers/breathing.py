@@ -11,6 +11,7 @@ from isowarp_platform.motion.models import Breathing
 from isowarp_platform.motion.sequences import in_time
 from isowarp_platform.results.models import ResultStatus
 from isowarp_platform.results.services import publish_result
+from isowarp_workers.motion_verdicts import propose_for_breath
 from isowarp_workers.outputs import device_name, written_as_dicom
 from isowarp_workers.tracking import drawn_structures
 
@@ -28,9 +29,12 @@ def model_phases(attempt: Attempt) -> None:
         phases,
         drawn,
         reference_percent=phases.percents[reference],
-        progress=lambda fraction, message: attempt.report(0.05 + 0.75 * fraction, message),
+        progress=lambda fraction, message: attempt.report(0.05 + 0.6 * fraction, message),
     )
-    attempt.report(0.8, "Making the mid-position image")
+    proposed = propose_for_breath(
+        request, result, drawn, lambda fraction, message: attempt.report(0.65 + 0.2 * fraction, f"QA: {message}")
+    )
+    attempt.report(0.85, "Making the mid-position image")
     folder, series = attempt.scratch / "result", attempt.scratch / "series"
     viewing.write_volume(folder / "viewer", result.mid_position)
     itk.write_image(result.mid_position, folder / "mid-position.nii.gz")
@@ -51,7 +55,9 @@ def model_phases(attempt: Attempt) -> None:
         input_hashes=hashes | {f"phase_{p:g}": v.sha256 for p, v in zip(phases.percents, found.volumes, strict=True)},
         settings={"reference_percent": phases.percents[reference]},
         device=device_name(),
-        measurements=result.measurements,
+        measurements=proposed.measurements,
         details=result.record() | {"notes": notes, "own_image_uids": sorted(own_uids)},
+        proposal=proposed.proposal,
+        versions=proposed.versions,
         parts=[structure.name for structure in result.outlines],
     )

@@ -1,14 +1,14 @@
 """The tasks on dose: accumulation, and the histograms of an uploaded dose."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from uuid import UUID
 
 from isowarp.dose.contributions import Contribution
 from isowarp.dose.histogram import Histogram, histogram
-from isowarp.geometry import DisplacementField, Grid, LinearTransform
+from isowarp.geometry import DisplacementField, Grid, LinearTransform, structures
 from isowarp.geometry.dose import Dose
 from isowarp.io import rt
 from isowarp.measurement import Measurement
@@ -27,7 +27,7 @@ from isowarp_workers.outputs import device_name, stored_transform, written_as_di
 
 def measure_histograms(attempt: Attempt) -> None:
     request = HistogramSet.objects.get(id=attempt.job.subject_id)
-    found = _histograms(attempt, load_dose(request.dose), request.structures.all(), start=0.1)
+    found = _histograms(attempt, load_dose(request.dose), load_structures(request.structures.all()), start=0.1)
     request.histograms = [curve(*entry) for entry in found.items()]
     with attempt.publishing(last=True):
         request.save(update_fields=["histograms"])
@@ -35,6 +35,7 @@ def measure_histograms(attempt: Attempt) -> None:
 
 def accumulate_doses(attempt: Attempt) -> None:
     from isowarp.api.doses import accumulate  # it brings JAX, which a staging worker never needs
+    from isowarp_workers.derived_verdicts import propose_for_dose
 
     request = Derivation.objects.get(id=attempt.job.subject_id)
     terms, target = list(request.terms.all()), describe(request.target)
@@ -50,9 +51,14 @@ def accumulate_doses(attempt: Attempt) -> None:
         alpha_beta_in={drawn: ratios[row] for row, drawn in load_structures(ratios).items()},
         grid=grid,
     ).dose
-    found = _histograms(attempt, dose, request.structures.all(), start=0.6)
+    outlines = load_structures(request.structures.all())
+    found = _histograms(attempt, dose, outlines, start=0.6)
     folder = attempt.scratch / "result"
-    notes = [*_save(folder, dose, target, found), *_link_notes(terms), *_fraction_notes(terms)]
+    doubts = [*_link_notes(terms), *_fraction_notes(terms)]
+    names = {sources[term]: f"The registration of dose {n}" for n, term in enumerate(terms, start=1) if term in sources}
+    curves = {replace(drawn, name=row.label): found[row] for row, drawn in outlines.items()}
+    proposed = propose_for_dose(request, names, dose, curves, doubts)
+    notes = [*_save(folder, dose, target, found), *doubts]
     if ratios:
         notes.append("Within a voxel of the edge of a structure with its own alpha/beta, a histogram blends the two.")
     inputs = {"target": request.target.sha256}
@@ -74,9 +80,11 @@ def accumulate_doses(attempt: Attempt) -> None:
             "doses": [{"fractions": term.fractions, "delivered": term.delivered} for term in terms],
         },
         device=device_name(),
-        measurements=_measurements(dose),
+        measurements=[*_measurements(dose), *proposed.measurements],
         details={"dose_type": dose.dose_type, "notes": list(dict.fromkeys(notes))},
         sources=sources.values(),
+        proposal=proposed.proposal,
+        versions=proposed.versions,
     )
 
 
@@ -108,8 +116,10 @@ def _contributions(
     ], grid
 
 
-def _histograms(attempt: Attempt, dose: Dose, rows: Iterable[Structure], start: float) -> dict[Structure, Histogram]:
-    drawn, found = load_structures(rows), {}
+def _histograms(
+    attempt: Attempt, dose: Dose, drawn: Mapping[Structure, structures.Structure], start: float
+) -> dict[Structure, Histogram]:
+    found = {}
     for done, (row, structure) in enumerate(drawn.items()):
         attempt.report(start + (0.95 - start) * done / len(drawn), f"Histogram {done + 1} of {len(drawn)}")
         found[row] = histogram(dose, structure)

@@ -19,6 +19,7 @@ from isowarp_workers.outputs import device_name, stored_transform, written_as_di
 
 def propagate_structures(attempt: Attempt) -> None:
     from isowarp.api.structures import propagate  # it brings JAX, which a staging worker never needs
+    from isowarp_workers.derived_verdicts import propose_for_structures
 
     request = Derivation.objects.get(id=attempt.job.subject_id)
     registration = Registration.objects.get(propagations=request)
@@ -33,7 +34,13 @@ def propagate_structures(attempt: Attempt) -> None:
         different_patients=True,  # Staging settled whose they are, perhaps by joining two spellings of a name.
         progress=lambda fraction, message: attempt.report(0.2 + 0.5 * fraction, message),
     )
-    attempt.report(0.7, "Saving the result")
+    attempt.report(0.7, "Reading the registration's error inside the structures")
+    proposed = propose_for_structures(request, source, list(carried))
+    volumes = [
+        replace(_volume(str(row.id), row.label, drawn[row], after), structure=row.label)
+        for row, after in zip(drawn, carried, strict=True)
+    ]
+    attempt.report(0.8, "Saving the result")
     folder, label = attempt.scratch / "result", carried.label
     viewing.write_contours(folder / "viewer", carried)
     notes = written_as_dicom(
@@ -54,12 +61,11 @@ def propagate_structures(attempt: Attempt) -> None:
         },
         settings={},
         device=device_name(),
-        measurements=[
-            replace(_volume(str(row.id), row.label, drawn[row], after), structure=row.label)
-            for row, after in zip(drawn, carried, strict=True)
-        ],
+        measurements=[*volumes, *proposed.measurements],
         details={"notes": notes},
         sources=[source],
+        proposal=proposed.proposal,
+        versions=proposed.versions,
         parts=[structure.name for structure in carried],
     )
 

@@ -23,6 +23,7 @@ from isowarp_platform.radiotherapy.loading import load_structures
 from isowarp_platform.results.models import ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_platform.viewing.manifests import write_json
+from isowarp_workers.motion_verdicts import propose_for_tracking
 from isowarp_workers.outputs import device_name
 
 
@@ -59,6 +60,7 @@ def track_cine(attempt: Attempt) -> None:
     result.save(folder)
     (folder / "result.json").unlink()  # the result's row is its record, and knows of its review
     _write_series(result, groups, folder / "viewer")
+    proposed = propose_for_tracking(request, result.measurements, is_cine=not request.trace)
     publish_result(
         attempt=attempt,
         folder=folder,
@@ -66,9 +68,10 @@ def track_cine(attempt: Attempt) -> None:
         input_hashes=hashes | ({"model": request.model.sha256} if request.model else {}),
         settings=settings.record() | ({"frame_ms": request.frame_ms} if request.frame_ms else {}),
         device=device_name(),
-        measurements=result.measurements,
+        measurements=proposed.measurements,
         details=result.record() | {"notes": result.notes},
-        versions={"model": request.model.label} if request.model else None,
+        proposal=proposed.proposal,
+        versions=proposed.versions | ({"model": request.model.label} if request.model else {}),
     )
 
 
