@@ -1,5 +1,5 @@
 /**
- * Colour scales. Neither of the heat maps' relies on telling red from green: one grows steadily lighter from blue to
+ * Colour scales. None relies on telling red from green. Of the heat maps', one grows steadily lighter from blue to
  * yellow, and the other runs from blue to orange. Harmless values are faint, so the anatomy shows through.
  */
 
@@ -11,11 +11,11 @@ import { clamp } from "./state.js";
 
 /** Red, green, blue and opacity, at even steps. */
 const RISING = [
-  [30, 70, 190, 45],
-  [125, 45, 175, 105],
-  [210, 70, 115, 200],
-  [250, 150, 55, 245],
-  [250, 245, 70, 255],
+  [10, 30, 130, 45],
+  [135, 60, 175, 105],
+  [220, 90, 110, 200],
+  [250, 160, 50, 245],
+  [250, 250, 110, 255],
 ];
 const DIVERGING = [
   [0, 80, 255, 255],
@@ -24,15 +24,15 @@ const DIVERGING = [
   [255, 180, 60, 215],
   [240, 90, 0, 255],
 ];
-/** The rainbow that planning systems use for dose. */
-const RAINBOW = [
-  [70, 60, 230, 255],
-  [30, 150, 255, 255],
-  [0, 225, 205, 255],
-  [90, 240, 70, 255],
-  [250, 235, 40, 255],
-  [255, 140, 20, 255],
-  [255, 30, 30, 255],
+/** A planning system's rainbow without its green, which a red-blind or green-blind reader takes for its yellow. */
+const COLD_TO_HOT = [
+  [70, 50, 220, 255],
+  [30, 140, 255, 255],
+  [110, 220, 250, 255],
+  [255, 255, 150, 255],
+  [255, 190, 40, 255],
+  [250, 105, 20, 255],
+  [215, 10, 30, 255],
 ];
 
 /** @param {number[][]} stops */
@@ -49,7 +49,7 @@ function table(stops) {
 
 /** 256 pixels from a map's lower limit to its upper one, for each end that can be the worst. */
 export const SCALES = { high: table(RISING), low: table(RISING.toReversed()), both: table(DIVERGING) };
-export const DOSE_SCALE = table(RAINBOW);
+export const DOSE_SCALE = table(COLD_TO_HOT);
 
 /** @param {number} fraction Of the dose at the top of the scale. */
 export function dosePixel(fraction) {
