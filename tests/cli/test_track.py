@@ -91,5 +91,5 @@ def test_track_forecasts_a_marker_trace(tmp_path):
 
 
 def test_train_is_a_group_of_commands(tmp_path):
-    with pytest.raises(InputError, match="must be one of small, full"):
-        run("train", "motion", tmp_path, "--out", tmp_path, "--size", "huge")
+    with pytest.raises(InputError, match="steps must lie between"):
+        run("train", "motion", tmp_path, "--out", tmp_path, "--steps", 0)

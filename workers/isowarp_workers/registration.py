@@ -6,18 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import isowarp
+from isowarp.api.quality import Quality
+from isowarp.api.registration import reading_notes, unlike_training
 from isowarp.geometry import DisplacementField, Image, LinearTransform, Transform
 from isowarp.geometry.rasterising import to_image
 from isowarp.io import itk, rt
 from isowarp.progress import between
 from isowarp.registration.transforms import field_on
-from isowarp.settings import method_from_record
+from isowarp.settings.learned import RegistrationTraining
 from isowarp_platform.jobs.attempts import Attempt
+from isowarp_platform.learning.services import check_usable, checked_folder
 from isowarp_platform.patients.volumes import load_pair
 from isowarp_platform.radiotherapy.loading import checked_path, load_structures
 from isowarp_platform.radiotherapy.models import RtObject
 from isowarp_platform.registrations.guidance import Guidance, sole_dose
 from isowarp_platform.registrations.models import Registration
+from isowarp_platform.registrations.services import method_of
 from isowarp_platform.results.models import Proposal, ProposedVerdict, ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.judging import judge_request, save_quality
@@ -33,6 +37,8 @@ class _Found:
     """The same transform on the fixed grid."""
     status: str
     record: dict[str, Any]
+    notes: list[str]
+    unfamiliar: tuple[str, ...] = ()
 
 
 def register_volumes(attempt: Attempt) -> None:
@@ -43,6 +49,8 @@ def register_volumes(attempt: Attempt) -> None:
     guidance = replace(guidance, dose=guidance.dose or sole_dose(request.fixed, request.moving))
     region = to_image(load_structures([guidance.region])[guidance.region], fixed.grid) if guidance.region else None
     inputs = {"fixed": request.fixed.sha256, "moving": request.moving.sha256, **dict(guidance.input_hashes())}
+    if request.model:
+        inputs["model"] = request.model.sha256
     if request.imported_from:
         inputs["reg"] = request.imported_from.instance.sha256
         found = _imported(request.imported_from, fixed, moving)
@@ -63,10 +71,7 @@ def register_volumes(attempt: Attempt) -> None:
         band_notes = save_quality(folder, request, guidance, quality)
         scene_saved.result()
         warped_saved.result()
-    notes = [*_reading_notes(fixed, moving), *transform_saved.result(), *band_notes]
-    proposal = Proposal(quality.verdict, quality.reasons, quality.error_mm)
-    if found.status != ResultStatus.SUCCEEDED:
-        proposal = replace(proposal, verdict=ProposedVerdict.FAIL, reasons=["The solver diverged.", *quality.reasons])
+    notes = [*found.notes, *transform_saved.result(), *band_notes]
     publish_result(
         attempt=attempt,
         folder=folder,
@@ -76,20 +81,33 @@ def register_volumes(attempt: Attempt) -> None:
         device=str(found.record["device"]),
         measurements=quality.measurements,
         details=found.record | judgement.details | {"notes": notes},
-        proposal=proposal,
-        versions=judgement.versions,
+        proposal=_proposal(quality, found),
+        versions=judgement.versions | ({"model": request.model.label} if request.model else {}),
     )
+
+
+def _proposal(quality: Quality, found: _Found) -> Proposal:
+    if found.status != ResultStatus.SUCCEEDED:
+        reasons = ["The solver diverged.", *unlike_training(found.unfamiliar), *quality.reasons]
+        return Proposal(ProposedVerdict.FAIL, reasons, quality.error_mm)
+    # Whatever QA finds, a model was approved only for images like those that it was shown.
+    verdict = (
+        ProposedVerdict.REVIEW if found.unfamiliar and quality.verdict == ProposedVerdict.PASS else quality.verdict
+    )
+    return Proposal(verdict, [*unlike_training(found.unfamiliar), *quality.reasons], quality.error_mm)
 
 
 def _solved(
     attempt: Attempt, request: Registration, guidance: Guidance, fixed: Image, moving: Image, region: Image | None
 ) -> _Found:
+    check_usable(request.model, RegistrationTraining.name, request.patient)
     drawn = load_structures(structure for pair in guidance.structures for structure in pair)
     solution = isowarp.register(
         fixed,
         moving,
         region,
-        method=method_from_record(request.method),
+        method=method_of(request.method, request.model),
+        model=isowarp.load_registration_model(checked_folder(request.model)) if request.model else None,
         structures=[
             (to_image(drawn[ours], fixed.grid), to_image(drawn[theirs], moving.grid))
             for ours, theirs in guidance.structures
@@ -98,7 +116,9 @@ def _solved(
         initial=guidance.initial,
         progress=between(attempt.report, 0.05, 0.4),
     )
-    return _Found(solution.transform, solution.field, solution.status, solution.record())
+    return _Found(
+        solution.transform, solution.field, solution.status, solution.record(), solution.notes, solution.unfamiliar
+    )
 
 
 def _imported(reg: RtObject, fixed: Image, moving: Image) -> _Found:
@@ -106,7 +126,9 @@ def _imported(reg: RtObject, fixed: Image, moving: Image) -> _Found:
     record: dict[str, Any] = {"device": device_name()}
     if isinstance(transform, LinearTransform):
         record["linear_fixed_to_moving"] = transform.fixed_to_moving.tolist()
-    return _Found(transform, field_on(transform, fixed.grid), ResultStatus.SUCCEEDED, record)
+    return _Found(
+        transform, field_on(transform, fixed.grid), ResultStatus.SUCCEEDED, record, reading_notes(fixed, moving)
+    )
 
 
 def _save_transform(folder: Path, found: _Found, fixed: Image, moving: Image) -> tuple[str, ...]:
@@ -115,8 +137,3 @@ def _save_transform(folder: Path, found: _Found, fixed: Image, moving: Image) ->
     if found.status != ResultStatus.SUCCEEDED:
         return ("It diverged, so no REG was written.",)
     return written_as_dicom("REG", lambda: rt.write_registration(transform, fixed, moving, folder / "registration.dcm"))
-
-
-def _reading_notes(fixed: Image, moving: Image) -> list[str]:
-    images = (("Fixed", fixed.provenance), ("Moving", moving.provenance))
-    return [f"{role} image: {note}" for role, source in images if source for note in source.notes]

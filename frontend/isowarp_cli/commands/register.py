@@ -7,7 +7,9 @@ import typer
 
 from isowarp.errors import InputError
 from isowarp.measurement import Measurement
+from isowarp.progress import between
 from isowarp.settings import METHODS, Deformable
+from isowarp.settings.learned import Learned
 from isowarp_cli.image_options import (
     FORMATS,
     NAMES,
@@ -27,7 +29,11 @@ def command(
     fixed: Annotated[Path, typer.Argument(help=f"The image that stays. {FORMATS}")],
     moving: Annotated[Path, typer.Argument(help="The image that is moved onto it.")],
     out: Annotated[Path, typer.Option(help="The folder for field.nii.gz, warped.nii.gz and result.json.")],
-    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = Deformable.name,
+    method: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(METHODS)}.", show_default=Deformable.name)
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="A folder from `isowarp train registration`.")] = None,
+    refine: Annotated[bool, typer.Option(help="Refine the model's prediction with the optimiser.")] = True,
     mask: Annotated[
         Path | None, under("Guidance", "An image that is not zero in the fixed region that matters.")
     ] = None,
@@ -48,7 +54,12 @@ def command(
     import isowarp
     from isowarp.api.guidance import StructureFiles, landmarks_from
 
-    chosen = chosen_method(method, settings)
+    if model and (method not in (None, Learned.name) or any(value is not None for value in settings.values())):
+        raise InputError("A model takes the place of a method and its settings; give only one of them.")
+    if not (refine or model):
+        raise InputError("Only a model's prediction can be left unrefined; add --model.")
+    chosen = Learned(refine) if model else chosen_method(method or Deformable.name, settings)
+    trained = isowarp.load_registration_model(model) if model else None
     if mask and region:
         raise InputError("Give either --mask or --region, not both.")
     if set(guide or ()) & set(check or ()) or set(landmarks or ()) & set(check_landmarks or ()):
@@ -66,10 +77,11 @@ def command(
             theirs,
             inside,
             method=chosen,
+            model=trained,
             structures=list(drawn.pairs(guide or ()).values()),
             landmarks=landmarks_from(landmarks or ()),
             different_patients=different_patients,
-            progress=lambda fraction, message: show(0.1 + 0.6 * fraction, message),
+            progress=between(show, 0.1, 0.7),
         )
         show(0.7, "Measuring")
         measurements: tuple[Measurement, ...] = ()

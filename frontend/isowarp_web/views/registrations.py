@@ -34,7 +34,7 @@ CURVES_AT_FIRST = 8
 
 def new_registration(request: Request, patient_id: UUID) -> HttpResponse:
     patient = patient_to_work_on(request, patient_id)
-    form = RegistrationForm(request, list_volumes(request.user, patient))
+    form = RegistrationForm(request, list_volumes(request.user, patient), patient)
     if form.is_valid():
         with showing_refusal(request, form):
             return redirect("registration", request_registration(user=request.user, **form.arguments()).id)

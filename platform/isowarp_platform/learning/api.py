@@ -6,7 +6,10 @@ from django.db.models import QuerySet
 from ninja import Field, Router, Schema
 from ninja.pagination import paginate
 
-from isowarp.settings.motion import training_from
+from isowarp.settings import Method
+from isowarp.settings.learned import RegistrationTraining
+from isowarp.settings.motion import MotionTraining
+from isowarp_platform.accounts.models import User
 from isowarp_platform.jobs.api import JobOut
 from isowarp_platform.learning import selectors, services
 from isowarp_platform.learning.models import Approval, ModelDecision, ModelVersion
@@ -22,6 +25,22 @@ class NewMotionTraining(StrictSchema):
     volume_ids: list[UUID] = Field(max_length=services.MOST_SAMPLES, description="One frame of each cine.")
     validation_volume_ids: list[UUID] = Field([], max_length=services.MOST_SAMPLES)
     settings: dict[str, Any] = {}
+
+
+class NewTraining(StrictSchema):
+    name: str
+    volume_ids: list[UUID] = Field(max_length=services.MOST_SAMPLES)
+    validation_volume_ids: list[UUID] = Field([], max_length=services.MOST_SAMPLES)
+    settings: dict[str, Any] = {}
+
+    def arguments(self, user: User, kind: type[Method]) -> dict[str, Any]:
+        """For `request_training`, with each volume as one sample."""
+        training, validation = (
+            [[get_volume(user, key)] for key in dict.fromkeys(keys)]
+            for keys in (self.volume_ids, self.validation_volume_ids)
+        )
+        settings = kind.from_record(self.settings)
+        return {"user": user, "name": self.name, "settings": settings, "training": training, "validation": validation}
 
 
 class NewModelDecision(StrictSchema):
@@ -67,10 +86,16 @@ def train_motion(request: Request, body: NewMotionTraining) -> ModelVersion:
         [sequence_of(get_volume(request.auth, key)).volumes for key in dict.fromkeys(keys)]
         for keys in (body.volume_ids, body.validation_volume_ids)
     )
-    settings = training_from(body.settings)
+    settings = MotionTraining.from_record(body.settings)
     return services.request_training(
         user=request.auth, name=body.name, settings=settings, training=training, validation=validation
     )
+
+
+@router.post("/models/registration", response={201: ModelDetail})
+def train_registration(request: Request, body: NewTraining) -> ModelVersion:
+    """Train the next version of a registration model, on volumes of one anatomy and modality."""
+    return services.request_training(**body.arguments(request.auth, RegistrationTraining))
 
 
 @router.get("/models", response=list[ModelOut])

@@ -3,11 +3,13 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
-from isowarp_platform.accounts.access import department_ids
-from isowarp_platform.accounts.models import User
+from isowarp_platform.accounts.access import Action, department_ids
+from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.learning.models import Approval, ModelVersion
-from isowarp_platform.patients.models import Patient
+from isowarp_platform.patients.models import Patient, Volume, VolumeState
 from isowarp_platform.searching import matching_words
+
+MOST_OFFERED = 500
 
 
 def list_models(user: User, *, kind: str = "", search: str = "", approval: str = "") -> QuerySet[ModelVersion]:
@@ -21,6 +23,18 @@ def list_models(user: User, *, kind: str = "", search: str = "", approval: str =
 
 def get_model(user: User, model_id: UUID) -> ModelVersion:
     return get_object_or_404(list_models(user), id=model_id)
+
+
+def list_trainable(user: User, department: Department, modality: str, words: str = "") -> QuerySet[Volume]:
+    """The newest volumes whose series or study description holds these words."""
+    ours = Volume.objects.filter(patient__department_id__in=department_ids(user, Action.REGISTER))
+    found = ours.filter(patient__department=department, state=VolumeState.READY, modality=modality).exclude(shape__0=1)
+    found = found.filter(matching_words(words, "series__description", "series__study__description"))
+    return found.select_related("series", "patient").defer("slices").order_by("-created_at")[:MOST_OFFERED]
+
+
+def list_usable(user: User, kind: str, patient: Patient) -> list[ModelVersion]:
+    return [model for model in list_models(user, kind=kind) if not why_not_usable(model, kind, patient)]
 
 
 def why_not_usable(model: ModelVersion, kind: str, patient: Patient) -> str:

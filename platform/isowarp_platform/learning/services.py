@@ -9,6 +9,7 @@ from django.db.models import F, Max
 
 from isowarp.errors import InputError
 from isowarp.io.models import CARD_FILE, WEIGHTS_FILE, read_card
+from isowarp.settings.learned import RegistrationTraining, check_scan_counts
 from isowarp.settings.schema import Method
 from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
@@ -19,6 +20,7 @@ from isowarp_platform.entity import StaleError
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.jobs.models import Job, JobKind, JobState
 from isowarp_platform.jobs.services import create_job, end
+from isowarp_platform.keeping import keep_files
 from isowarp_platform.learning.models import Approval, ModelDecision, ModelVersion, Sample
 from isowarp_platform.learning.selectors import why_not_usable
 from isowarp_platform.patients.models import Patient, Volume
@@ -33,17 +35,30 @@ Samples = Sequence[Sequence[Volume]]
 
 @transaction.atomic
 def request_training(
-    *, user: User | None, name: str, settings: Method, training: Samples, validation: Samples = ()
+    *,
+    user: User | None,
+    name: str,
+    settings: Method,
+    training: Samples,
+    validation: Samples = (),
+    others: Sequence[tuple[Patient, str]] = (),
 ) -> ModelVersion:
-    """Queue the next version of the model with this name. A sample is one patient's volumes, such as a cine."""
+    """Queue the next version of the model with this name. A sample is one patient's volumes, such as a cine.
+
+    `others` names training data that are no volumes, such as X-rays, each by its patient and its hash.
+    """
     samples = [*training, *validation]
     if not 0 < len(training) <= len(samples) <= MOST_SAMPLES:
         raise InputError(f"Choose from 1 to {MOST_SAMPLES:,} scans, at least one of them for training.")
+    if isinstance(settings, RegistrationTraining):
+        check_scan_counts(len(training), len(validation))
     department = training[0][0].patient.department
     require(user, Action.REGISTER, department.id)
-    if any(sample[0].patient.department_id != department.id for sample in samples):
+    patients = [*(sample[0].patient for sample in samples), *(patient for patient, _ in others)]
+    if any(patient.department_id != department.id for patient in patients):
         raise InputError("A model is trained within one department, and these scans come from several.")
-    if {sample[0].patient_id for sample in training} & {sample[0].patient_id for sample in validation}:
+    kept = range(len(training), len(samples))
+    if {patients[k] for k in kept} & {patient for k, patient in enumerate(patients) if k not in kept}:
         raise InputError("A patient who is trained on is no evidence for the model, so they cannot also validate it.")
     department.lock()
     name = checked_words(name, "name", 100)
@@ -51,20 +66,20 @@ def request_training(
     if not name or earlier.exclude(kind=settings.name).exists():
         raise InputError("Give the model a name, and not that of another kind of model.")
     groups = {"training": training, "validation": validation}
+    hashes = {role: [volumes_sha256(sample) for sample in group] for role, group in groups.items()}
     model = ModelVersion(
         department=department,
         kind=settings.name,
         name=name,
         version=1 + (earlier.aggregate(last=Max("version"))["last"] or 0),
         settings=settings.record(),
-        data_sha256={role: [volumes_sha256(sample) for sample in group] for role, group in groups.items()},
+        data_sha256=hashes | ({"other": [sha256 for _, sha256 in others]} if others else {}),
     )
     model.job = create_job(user=user, kind=JobKind.TRAINING, subject=model, department_id=department.id)
     model.save()
-    for position, volumes in enumerate(samples):
-        row = Sample(model=model, position=position, patient=volumes[0].patient, validates=position >= len(training))
-        row.save()
-        row.volumes.set(volumes)
+    for position, patient in enumerate(patients):
+        row = Sample.objects.create(model=model, position=position, patient=patient, validates=position in kept)
+        row.volumes.set(samples[position] if position < len(samples) else ())
     _record(EventKind.TRAINING_REQUESTED, model, user, data_sha256=storage.json_sha256(model.data_sha256))
     return model
 
@@ -81,10 +96,9 @@ def store_model(*, attempt: Attempt, model: ModelVersion) -> None:
         shutil.copyfile(model.checkpoint_folder / name, folder / name)
     model.card = asdict(read_card(folder))
     model.curves = model.card.pop("curves")
-    model.file_hashes = {path.name: storage.file_sha256(path) for path in sorted(folder.iterdir())}
-    shutil.rmtree(model.folder, ignore_errors=True)  # left by an attempt that died before it could commit
-    with storage.moved(folder, model.folder), attempt.publishing(last=True):
-        model.save(update_fields=["card", "curves", "file_hashes"])
+    with attempt.publishing(last=True):
+        keep_files(model, folder)
+        model.save(update_fields=["card", "curves"])
         _record(EventKind.MODEL_STORED, model, None, sha256=model.sha256)
     shutil.rmtree(model.checkpoint_folder, ignore_errors=True)
 

@@ -13,10 +13,12 @@ from pydantic import Field
 from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io.point_tables import Space
 from isowarp.settings import METHODS
+from isowarp.settings.learned import Learned
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.services import record_view
 from isowarp_platform.jobs.api import JobOut
+from isowarp_platform.learning.selectors import get_model
 from isowarp_platform.patients.selectors import get_volume
 from isowarp_platform.radiotherapy.selectors import get_rt_object, get_structures
 from isowarp_platform.registrations import selectors, services
@@ -42,7 +44,7 @@ router = Router(tags=["registrations"])
 State = Literal["queued", "running", "failed", "cancelled", Standing]
 
 
-AnyMethod: Any = Annotated[reduce(or_, map(schema_of, METHODS.values())), Field(discriminator="name")]
+AnyMethod: Any = Annotated[reduce(or_, map(schema_of, (*METHODS.values(), Learned))), Field(discriminator="name")]
 
 
 Point = tuple[float, float, float]
@@ -95,8 +97,18 @@ class Scoring(StrictSchema):
         )
 
 
-class NewRegistration(Scoring):
+class MethodChoice(StrictSchema):
     method: AnyMethod | None = None
+    model_id: UUID | None = Field(None, description="A trained registration model, for the method `learned`.")
+
+    def choice(self, user: User) -> dict[str, Any]:
+        return {
+            "method": self.method.model_dump() if self.method else None,
+            "model": get_model(user, self.model_id) if self.model_id else None,
+        }
+
+
+class NewRegistration(MethodChoice, Scoring):
     structures: list[StructurePair] = Field([], max_length=MAX_STRUCTURE_PAIRS)
     landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
     initial: Alignment | None = None
@@ -110,8 +122,7 @@ class NewRegistration(Scoring):
         )
 
 
-class Rerun(StrictSchema):
-    method: AnyMethod | None = None
+class Rerun(MethodChoice):
     landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
     check_landmarks: list[LandmarkPair] = Field([], max_length=MAX_LANDMARKS)
     initial: Alignment | None = None
@@ -141,6 +152,7 @@ class RegistrationOut(Schema):
     fixed_id: UUID
     moving_id: UUID
     method: dict[str, Any]
+    model_id: UUID | None
     guidance: dict[str, Any]
     imported_from_id: UUID | None
     rerun_of_id: UUID | None
@@ -163,9 +175,8 @@ def list_registrations(
 
 @router.post("/registrations", response={201: RegistrationOut})
 def request_registration(request: Request, body: NewRegistration) -> Registration:
-    """Register two volumes of one patient. Without `method`, the default deformable one is used."""
-    method = body.method.model_dump() if body.method else None
-    return services.request_registration(method=method, **body.arguments(request.auth))
+    """Register two volumes of one patient. Without `method` or `model_id`, the default deformable method is used."""
+    return services.request_registration(**body.choice(request.auth), **body.arguments(request.auth))
 
 
 @router.post("/registrations/{uuid:registration_id}/reruns", response={201: RegistrationOut})
@@ -174,7 +185,7 @@ def rerun_registration(request: Request, registration_id: UUID, body: Rerun) -> 
     return services.rerun_registration(
         user=request.auth,
         earlier=selectors.get_registration(request.auth, registration_id),
-        method=body.method.model_dump() if body.method else None,
+        **body.choice(request.auth),
         landmarks=_landmarks(body.landmarks),
         check_landmarks=_landmarks(body.check_landmarks),
         initial=_rigid(body.initial),

@@ -6,12 +6,15 @@ from django.db import transaction
 from isowarp.errors import InputError
 from isowarp.geometry import Landmarks, LinearTransform
 from isowarp.io.rt.reg_roles import assign_roles
-from isowarp.settings import method_from_record
+from isowarp.settings import Method, method_from_record
+from isowarp.settings.learned import Learned, RegistrationTraining
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.jobs.services import request_job
+from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.services import check_usable as check_model_usable
 from isowarp_platform.patients.models import Volume, VolumeState
 from isowarp_platform.patients.volumes import describe
 from isowarp_platform.radiotherapy.checks import check_usable
@@ -35,14 +38,32 @@ def request_registration(
     fixed: Volume,
     moving: Volume,
     method: Mapping[str, object] | None = None,
+    model: ModelVersion | None = None,
     guidance: Guidance = NO_GUIDANCE,
     intended_use: str = "",
     accuracy_mm: float | None = None,
 ) -> Registration:
-    """Queue a registration and its QA. `method` is a record such as `{"name": "rigid"}`, filled up with defaults."""
+    """Queue a registration and its QA. `method` is a record such as `{"name": "rigid"}`, filled up with defaults.
+
+    With a `model`, the method is the learned one.
+    """
     _check_pair(user, fixed, moving, guidance)
-    request = Registration(fixed=fixed, moving=moving, intended_use=intended_use, accuracy_mm=accuracy_mm)
-    return _queued(user, request, method_from_record(method or {}).record(), guidance)
+    request = Registration(fixed=fixed, moving=moving, model=model, intended_use=intended_use, accuracy_mm=accuracy_mm)
+    settings = method_of(method or {}, model)
+    if isinstance(settings, Learned):
+        check_model_usable(model, RegistrationTraining.name, fixed.patient)
+        settings.check_guidance(guided=bool(guidance.structures or guidance.landmarks))
+    return _queued(user, request, settings.record(), guidance)
+
+
+def method_of(record: Mapping[str, object], model: ModelVersion | None) -> Method:
+    if record.get("name", Learned.name if model else None) == Learned.name:
+        if not model:
+            raise InputError("The learned method needs a trained model.")
+        return Learned.from_record(record)
+    if model:
+        raise InputError("A model takes the place of a method; give only one of them.")
+    return method_from_record(record)
 
 
 @transaction.atomic
@@ -85,13 +106,14 @@ def rerun_registration(
     user: User | None,
     earlier: Registration,
     method: Mapping[str, object] | None = None,
+    model: ModelVersion | None = None,
     landmarks: Landmarks | None = None,
     check_landmarks: Landmarks | None = None,
     initial: LinearTransform | None = None,
 ) -> Registration:
     """Make an earlier request again, with these landmarks added to its own. The earlier result stays as it is.
 
-    Without `method`, its method and settings are kept, and an imported REG is measured again.
+    Without `method` or `model`, its own are kept, and an imported REG is measured again.
     """
     require(user, Action.REGISTER, earlier.patient.department_id)
     old = Guidance.from_record(earlier.guidance)
@@ -102,10 +124,12 @@ def rerun_registration(
         initial=initial or old.initial,
     )
     same = {name: getattr(earlier, name) for name in ("fixed", "moving", "intended_use", "accuracy_mm")}
-    if earlier.imported_from and not method:
+    if earlier.imported_from and not (method or model):
         rerun = import_registration(user=user, reg=earlier.imported_from, guidance=guidance, **same)
     else:
-        rerun = request_registration(user=user, method=method or earlier.method, guidance=guidance, **same)
+        if not model and (not method or method.get("name") == Learned.name):
+            method, model = method or earlier.method, earlier.model
+        rerun = request_registration(user=user, method=method, model=model, guidance=guidance, **same)
     rerun.rerun_of = earlier
     rerun.save(update_fields=["rerun_of"])
     return rerun

@@ -28,6 +28,7 @@ API_RULES = {
     ),
     "GET /streams/{stream_id}/frames/{frame}": Rule(ALL),
     "POST /models/motion": Rule(REQUESTERS, {"name": "Liver", "volume_ids": ["{phase_id}"]}),
+    "POST /models/registration": Rule(REQUESTERS, {"name": "Pelvis", "volume_ids": ["{volume_id}", "{moving_id}"]}),
     "GET /models": listing(),
     "GET /models/{model_id}": Rule(ALL),
     "POST /models/{model_id}/decisions": Rule({"reviewer"}, {"verdict": "refused", "comment": "No."}),

@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jax
 import numpy as np
 
-from isowarp import __version__
 from isowarp.api.motion import track
+from isowarp.api.trained import write_trained
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.cine import Cine
-from isowarp.io.models import CheckpointFile, ModelCard, Score, array_sha256, read_model, write_model
-from isowarp.kernels.device import cores_for_jax, device_name
+from isowarp.io.models import CheckpointFile, ModelCard, Score, array_sha256, read_model
+from isowarp.kernels.device import cores_for_jax
 from isowarp.learning.training import train
-from isowarp.learning.trees import filled, named_arrays
+from isowarp.learning.trees import filled
 from isowarp.motion.learned import Learned, check_slices
 from isowarp.motion.network import SIZES, Network, Size, skeleton
 from isowarp.motion.tracker import Model
@@ -83,20 +82,7 @@ def train_motion(
         encoders = (MotionModel(network, SIZES[settings.size]), None)
         left = [float(np.mean([_difference_left(cine, each) for cine in validation])) for each in encoders]
         scores.append(Score("Difference from the reference that is left after its motion", left[0], left[1], "%"))
-    card = ModelCard(
-        kind=settings.name,
-        settings=dict(settings.record()),
-        training_sha256=trained_on,
-        validation_sha256=scored_on,
-        scores=scores,
-        curves=run.curves,
-        steps=run.steps,
-        seconds=round(run.seconds, 1),
-        parameters=sum(leaf.size for leaf in jax.tree.leaves(network)),
-        device=device_name(),
-        software_version=__version__,
-    )
-    write_model(folder, card, named_arrays(network))
+    write_trained(folder, network, run, settings, trained_on=trained_on, scored_on=scored_on, scores=scores)
     return load_motion_model(folder)
 
 

@@ -1,6 +1,5 @@
 """Registration as the public sees it: the engine's result, which can also save itself."""
 
-import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -9,11 +8,14 @@ from pathlib import Path
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Landmarks, LinearTransform
 from isowarp.io import itk
+from isowarp.io.records import emptied, write_record
 from isowarp.measurement import Measurement
+from isowarp.progress import Progress
 from isowarp.registration.engine import solve
-from isowarp.registration.report import Progress
+from isowarp.registration.prediction import Predictor
 from isowarp.registration.result import Solution
 from isowarp.settings import Method
+from isowarp.settings.learned import Learned
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,25 +25,22 @@ class Registration(Solution):
 
         For one patient's DICOM images, `registration.dcm` is written too. Returns what the user should be told.
         """
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        # An earlier run's record and REG go first, so that neither can be taken for part of this result.
-        for name in ("result.json", "registration.dcm"):
-            (folder / name).unlink(missing_ok=True)
+        folder = emptied(folder, "result.json", "registration.dcm")
         with ThreadPoolExecutor(1) as pool:
             field_written = pool.submit(itk.write_field, self.field, folder / "field.nii.gz")
             itk.write_image(self.warped, folder / "warped.nii.gz")
             itk.write_transform(self.linear, folder / "linear.tfm")
-            notes = (*self._notes(), *self._save_reg(folder / "registration.dcm"))
+            notes = (*unlike_training(self.unfamiliar), *self.notes, *self._save_reg(folder / "registration.dcm"))
             field_written.result()
         extra = {"review": "unreviewed", "measurements": [asdict(item) for item in measurements], "notes": notes}
-        (folder / "result.json").write_text(json.dumps(self.record() | extra, indent=2) + "\n")
+        write_record(folder / "result.json", self.record() | extra)
         return notes
 
-    def _notes(self) -> list[str]:
-        images = (("Fixed", self.fixed.provenance), ("Moving", self.moving.provenance))
+    @property
+    def notes(self) -> list[str]:
+        """What the user should be told about the images and their alignment."""
         cautions = [str(self.choices["caution"])] if "caution" in self.choices else []
-        return cautions + [f"{role} image: {note}" for role, source in images if source for note in source.notes]
+        return cautions + reading_notes(self.fixed, self.moving)
 
     def _save_reg(self, path: Path) -> tuple[str, ...]:
         if not (self.fixed.provenance and self.moving.provenance and self.status == "succeeded"):
@@ -54,12 +53,24 @@ class Registration(Solution):
             return (f"{path.name} was not written. {refusal}",)
 
 
+def reading_notes(fixed: Image, moving: Image) -> list[str]:
+    images = (("Fixed", fixed.provenance), ("Moving", moving.provenance))
+    return [f"{role} image: {note}" for role, source in images if source for note in source.notes]
+
+
+def unlike_training(unfamiliar: Sequence[str]) -> list[str]:
+    """One warning with all of a result's `unfamiliar` sentences, or none."""
+    return [" ".join(["The images are unlike the model's training data.", *unfamiliar])] if unfamiliar else []
+
+
 def register(
     fixed: Image,
     moving: Image,
     mask: Image | None = None,
     *,
     method: Method | None = None,
+    model: Predictor | None = None,
+    refine: bool = True,
     structures: Sequence[tuple[Image, Image]] = (),
     landmarks: Landmarks | None = None,
     initial: LinearTransform | None = None,
@@ -71,6 +82,8 @@ def register(
     Args:
         mask: not zero in the part of the fixed image that matters. Nothing outside it is compared.
         method: settings from `isowarp.settings`; by default linear alignment and then a deformation that does not fold.
+        model: from `load_registration_model`, in place of a method. See `unfamiliar` in the result.
+        refine: whether the optimiser goes on from the model's prediction.
         structures: pairs of masks, fixed and moving, whose outlines should meet.
         landmarks: pairs of points that should meet.
         initial: a rigid alignment to start from, in place of the search for one.
@@ -80,11 +93,14 @@ def register(
     Raises:
         InputError: for two patients, images that do not overlap or are blank, or a job too large for the memory.
     """
+    if not refine and (method or not model):
+        raise InputError("Only a model's prediction can be left unrefined; give a model, and no method.")
     solution = solve(
         fixed,
         moving,
         mask,
-        method=method,
+        method=method or (Learned(refine) if model else None),
+        model=model,
         structures=structures,
         landmarks=landmarks,
         initial=initial,

@@ -9,7 +9,7 @@ import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.learning.trees import Arrays, filled, named_arrays
-from isowarp.registration.report import Progress
+from isowarp.progress import Progress
 
 State = TypeVar("State")
 Step = Callable[[State, np.random.Generator], tuple[State, Mapping[str, Any]]]

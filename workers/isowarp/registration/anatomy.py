@@ -72,10 +72,16 @@ def value_range(image: Image) -> tuple[float, float]:
     """The values of empty space and of bright tissue. CT numbers are absolute; other scans set their own scale."""
     if image.is_hounsfield:
         return AIR_HU, 1000.0
-    values = _some_values(image)
-    low = float(np.quantile(values, 0.001))
-    above = values[values > low]
-    return (low, float(np.quantile(above, 0.995))) if above.size else (float(values.min()), float(image.voxels.max()))
+    values = np.sort(_some_values(image))  # several times quicker than the partitions of `np.quantile`
+    low = _quantile(values, 0.001)
+    above = values[np.searchsorted(values, np.float32(low), "right") :]
+    return (low, _quantile(above, 0.995)) if above.size else (float(values[0]), float(image.voxels.max()))
+
+
+def _quantile(ordered: Voxels, share: float) -> float:
+    whole, rest = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(whole)], ordered[min(int(whole) + 1, len(ordered) - 1)]
+    return float(low + np.float32(rest) * (high - low))
 
 
 def scaled(image: Image, value_range: tuple[float, float]) -> Voxels:

@@ -50,14 +50,15 @@ class Metric(NamedTuple):
 
     def momentum(self, velocity: Field) -> Field:
         """L v"""
-        return _scale_cosines(velocity, self.spectrum(velocity.shape[1:]))
+        return scale_cosines(velocity, self.spectrum(velocity.shape[1:]))
 
     def velocity(self, momentum: Field) -> Field:
         """K m"""
-        return _scale_cosines(momentum, 1 / self.spectrum(momentum.shape[1:]))
+        return scale_cosines(momentum, 1 / self.spectrum(momentum.shape[1:]))
 
 
-def _scale_cosines(field: Field, factors: Array) -> Field:
+def scale_cosines(field: Field, factors: Array) -> Field:
+    """Any operator that is diagonal in the `cosines`."""
     basis = cosines(field.shape[1:])
     return separable(separable(field, [matrix.T for matrix in basis]) * factors, basis)
 
@@ -117,3 +118,10 @@ def stable_steps(velocity: Field, spacing_mm: Array) -> Array:
     """Enough steps for `shoot` that nothing crosses much more than one node in each."""
     crossed = (jnp.abs(velocity) / spacing_mm[:, None, None, None]).sum(0).max()
     return jnp.clip(jnp.ceil(crossed / 1.5), 2, 64).astype(jnp.int32)
+
+
+def flow(velocity: Field, metric: Metric, *, stationary: bool) -> Field:
+    """The displacement that a stationary velocity, or the initial velocity of a geodesic, leads to."""
+    if stationary:
+        return exponential(velocity, metric.spacing_mm)
+    return shoot(velocity, metric, stable_steps(velocity, metric.spacing_mm))[0]

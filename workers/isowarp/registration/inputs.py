@@ -1,12 +1,12 @@
 """Checking what a registration is given, and bringing it onto parallel axes."""
 
 from collections.abc import Sequence
-from itertools import permutations
 
 import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Landmarks, LinearTransform, Mask, Matrix
+from isowarp.registration.axes import Turn
 from isowarp.registration.memory import check_memory
 from isowarp.registration.transforms import resample
 
@@ -87,12 +87,12 @@ def parallel_to(image: Image, other: Grid) -> Image:
     """The same image with its axes ordered and pointing as another grid's do, resampled only if it is far from that."""
     grid = image.grid
     cosines = np.array(other.direction) @ np.transpose(grid.direction)
-    order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[(0, 1, 2), axes]).sum())
-    along = cosines[(0, 1, 2), order]
+    turn = Turn.towards(other.direction, grid)
+    along = cosines[(0, 1, 2), turn.order]
     if other.is_planar:
         normal = other.shape.index(1)
         lift_mm = np.sqrt(max(1 - along[normal] ** 2, 0)) * other.extent_mm.max() / 2
-        if grid.shape[order[normal]] != 1 or lift_mm > grid.spacing[order[normal]] / 2:
+        if grid.shape[turn.order[normal]] != 1 or lift_mm > grid.spacing[turn.order[normal]] / 2:
             raise InputError("The two slices do not lie in parallel planes, so no 2D transform joins them.")
     if np.abs(along).min() < PARALLEL_COSINE:
         spacing = np.minimum(other.spacing, 1 / np.linalg.norm(cosines / grid.spacing, axis=1))
@@ -103,16 +103,7 @@ def parallel_to(image: Image, other: Grid) -> Image:
         straight = Grid(shape, spacing, origin, other.direction, grid.frame_of_reference)
         check_memory(other, straight, channels=1)
         return resample(image, straight)
-    if order == (0, 1, 2) and (along > 0).all():
+    if turn.is_none:
         return image
-    flips = tuple(slice(None, None, 1 if cosine > 0 else -1) for cosine in along)
-    first = [0 if along[order.index(axis)] > 0 else grid.shape[axis] - 1 for axis in range(3)]
-    turned = Grid(
-        np.take(grid.shape, order),
-        np.take(grid.spacing, order),
-        grid.to_patient(first),
-        np.take(grid.direction, order, axis=0) * np.sign(along)[:, None],
-        grid.frame_of_reference,
-    )
-    scanned = None if image.scanned is None else image.scanned.transpose(order)[flips]
-    return Image(image.voxels.transpose(order)[flips], turned, image.modality, scanned)
+    scanned = None if image.scanned is None else turn.values(image.scanned)
+    return Image(turn.values(image.voxels), turn.grid(grid), image.modality, scanned)

@@ -1,12 +1,11 @@
 """What a running registration tells its caller, and keeps for the record."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-Progress = Callable[[float, str], None]
-"""Takes the fraction done and what is happening. An exception from it cancels the work."""
+from isowarp.progress import Progress
 
 Choice = str | float | bool | list[float]
 

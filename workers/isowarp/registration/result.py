@@ -29,6 +29,10 @@ class Solution:
     choices: dict[str, Choice]
     timings_s: dict[str, float]
     device: str
+    model: dict[str, Any] | None = None
+    """The trained model that predicted it, if one did."""
+    unfamiliar: tuple[str, ...] = ()
+    """One sentence for each way in which the images are unlike that model's training data."""
 
     @property
     def transform(self) -> Transform:
@@ -52,4 +56,5 @@ class Solution:
             "timings_s": self.timings_s,
             "device": self.device,
             "version": __version__,
+            **({"model": self.model, "unfamiliar": list(self.unfamiliar)} if self.model else {}),
         }

@@ -53,6 +53,7 @@ def coarse_to_fine(
     term: DataTerm,
     improve: Callable[[Stage, Array], Array],
     pairs: list[Pair] | None = None,
+    start: Layer | None = None,
 ) -> Layer:
     """Carry a field through the levels; `improve` takes it one level further."""
     levels = pairs or pyramid(problem, settings)
@@ -62,7 +63,7 @@ def coarse_to_fine(
         stage = Stage(build_level(pair, term), pair.node_grid(), coarseness, round(settings.iterations * coarseness))
         return improve(stage, jnp.asarray(field))
 
-    return problem.descend(levels, solve)
+    return problem.descend(levels, solve, start=start)
 
 
 def require_equal_contrast(problem: Problem, settings: Method) -> None:

@@ -8,7 +8,7 @@ from isowarp.kernels.device import compiled
 from isowarp.kernels.filtering import separable
 from isowarp.kernels.layers import Layer
 from isowarp.registration.conjugate import DAMPING, step_in_basis
-from isowarp.registration.diffeomorphisms import Metric, along_paths, cosines, exponential, shoot, stable_steps
+from isowarp.registration.diffeomorphisms import Metric, along_paths, cosines, flow
 from isowarp.registration.equations import Equations, Field, equations_at
 from isowarp.registration.fields import limit
 from isowarp.registration.problem import Problem
@@ -19,14 +19,18 @@ from isowarp.settings import StationaryLddmm
 from isowarp.settings.named import Diffeomorphic
 
 
-def deform(problem: Problem, settings: Diffeomorphic) -> Layer:
-    velocity = find_velocity(problem, settings)
+def deform(problem: Problem, settings: Diffeomorphic, start: Layer | None = None) -> Layer:
+    """`start` is a velocity to go on from."""
+    return flowed(find_velocity(problem, settings, start), settings)
+
+
+def flowed(velocity: Layer, settings: Diffeomorphic) -> Layer:
     metric = Metric(jnp.asarray(np.array(velocity.grid.spacing, np.float32)), float(settings.kernel_mm))
     field = _compiled_flow(jnp.asarray(velocity.values), metric, stationary=isinstance(settings, StationaryLddmm))
     return Layer(np.asarray(field), velocity.grid)
 
 
-def find_velocity(problem: Problem, settings: Diffeomorphic) -> Layer:
+def find_velocity(problem: Problem, settings: Diffeomorphic, start: Layer | None = None) -> Layer:
     term, stationary = DataTerm(problem.kind), isinstance(settings, StationaryLddmm)
 
     def improve(stage: Stage, velocity: Field) -> Field:
@@ -34,16 +38,10 @@ def find_velocity(problem: Problem, settings: Diffeomorphic) -> Layer:
         weight = settings.smoothness / kernel_mm**2
         return _match(stage.level, term, velocity, kernel_mm, weight, stage.steps, stationary=stationary)
 
-    return coarse_to_fine(problem, settings, term, improve)
+    return coarse_to_fine(problem, settings, term, improve, start=start)
 
 
-def _flow(velocity: Field, metric: Metric, *, stationary: bool) -> Field:
-    if stationary:
-        return exponential(velocity, metric.spacing_mm)
-    return shoot(velocity, metric, stable_steps(velocity, metric.spacing_mm))[0]
-
-
-_compiled_flow = compiled(_flow)
+_compiled_flow = compiled(flow)
 
 
 @compiled
@@ -56,7 +54,7 @@ def _match(
     basis, stiffness = cosines(nodes), weight * metric.spectrum(nodes)
 
     def advance(_: Array, velocity: Field) -> Field:
-        equations = equations_at(level, term, _flow(velocity, metric, stationary=stationary))
+        equations = equations_at(level, term, flow(velocity, metric, stationary=stationary))
         if stationary:  # a point feels this velocity all along its path, so its pull is spread along the path too
             spread = along_paths(jnp.stack([*equations.curvature, *equations.slope]), velocity, metric.spacing_mm)
             equations = Equations(tuple(spread[:6]), tuple(spread[6:]))
