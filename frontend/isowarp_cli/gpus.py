@@ -9,7 +9,6 @@ from importlib.metadata import entry_points
 from itertools import takewhile
 
 from isowarp.errors import InputError
-from isowarp_workers.devices import VISIBLE
 
 ALL = "all"
 _NAME = re.compile(r"\d+|(GPU|MIG)-[\w/-]+")
@@ -32,7 +31,7 @@ def found() -> list[str]:
         return []
     if os.environ.get("JAX_PLATFORMS", "").startswith("cpu"):
         return []
-    if (visible := os.environ.get(VISIBLE)) is not None:
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         # CUDA, too, reads the list up to its first invalid entry, such as -1.
         return list(takewhile(_NAME.fullmatch, map(str.strip, visible.split(","))))
     if not (program := shutil.which("nvidia-smi")):

@@ -79,7 +79,7 @@ def workers_of_a_host(devices: Sequence[str], demand: Demand) -> list[Child]:
 
 
 @contextmanager
-def supervising(standing: object = None, *, devices: Sequence[str] = ()) -> Iterator[None]:
+def supervising(devices: Sequence[str] = ()) -> Iterator[None]:
     """Workers for every queue, on the GPUs given or else on all. A single GPU is left for JAX to find."""
     if not devices and len(found := gpus.found()) > 1:
         devices = found

@@ -34,7 +34,7 @@ QUOTING = """
 import logging, pydicom, pynetdicom, python_multipart
 from isowarp_platform.startup import configure
 configure()
-for name in ("pydicom", "pynetdicom.dul", "python_multipart.multipart", "isowarp"):
+for name in ("pydicom", "pynetdicom.dul", "python_multipart.multipart", "isowarp_platform"):
     logging.getLogger(name).error("from %s.", name)
 """
 
@@ -42,7 +42,7 @@ for name in ("pydicom", "pynetdicom.dul", "python_multipart.multipart", "isowarp
 def test_libraries_that_quote_patient_data_print_nothing(tmp_path):
     run = subprocess.run([sys.executable, "-c", QUOTING], env=environment(tmp_path), cwd=ROOT, capture_output=True)
     (line,) = run.stderr.splitlines()
-    assert line.endswith(b"from isowarp.")
+    assert line.endswith(b"from isowarp_platform.")
 
 
 def test_the_migrations_match_the_models(db):

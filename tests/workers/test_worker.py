@@ -1,4 +1,4 @@
-"""The real server and real Celery workers, on the embedded broker."""
+"""The real server and real workers, on the database and broker of this run."""
 
 import hashlib
 import subprocess
@@ -18,7 +18,8 @@ def start_worker():
 
     def start(server):
         with server.log.open("a") as log:
-            workers.append(subprocess.Popen([ISOWARP, "worker"], env=environment(server.data), stdout=log, stderr=log))
+            command = [ISOWARP, "worker", "--queue", "staging", "--queue", "compute"]
+            workers.append(subprocess.Popen(command, env=environment(server.data), stdout=log, stderr=log))
         return workers[-1]
 
     yield start
@@ -43,6 +44,7 @@ def test_a_job_whose_worker_is_killed_finishes_once(tmp_path, start_worker):
         start_worker(server)
         job = server.wait_for_job(job_id)
         assert (job["state"], job["attempt"]) == ("succeeded", 2), job["message"]
+        assert (job["queue"], job["device"]) == ("routine", "cpu")
         (result,) = server.api("reviewer", "GET", "/results")["items"]
         assert [folder.name for folder in (server.data / "results").iterdir()] == [result["id"]]
         events = server.api("auditor", "GET", "/audit")["items"]
@@ -54,7 +56,6 @@ def test_a_job_whose_worker_is_killed_finishes_once(tmp_path, start_worker):
         saved = requests.get(f"{server.url}/api/results/{result['id']}/files/linear.tfm", headers=headers, timeout=60)
         assert hashlib.sha256(saved.content).hexdigest() == result["file_hashes"]["linear.tfm"]
     assert PATIENT_ID not in server.log.read_text()
-    assert PATIENT_ID.encode() not in (server.data / "broker.sqlite3").read_bytes()
 
 
 def test_the_server_replaces_dead_workers_and_leaves_none_behind(tmp_path):

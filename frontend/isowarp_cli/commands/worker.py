@@ -35,7 +35,7 @@ def command(
         print("Waiting for jobs. Press Ctrl+C to stop.", flush=True)
     logs.guard_process()
     if not queues:
-        _until_stopped(supervising.supervising(devices=devices))
+        _until_stopped(supervising.supervising(devices))
     elif len(devices) > 1:
         _until_stopped(supervising.keeping([supervising.worker(queues, device) for device in devices]))
     else:

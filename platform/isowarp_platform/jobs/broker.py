@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 # The transport hands its options to SQLAlchemy, which refuses this one, so it cannot be configured.
 Transport.polling_interval = 0.1
 
-STANDING = ("staging", "routine")
 TIMEOUT_S = 1.0
 """The longest that a request waits for each step of a broker that has fallen silent."""
 _TIMEOUTS = ("socket_connect_timeout", "socket_timeout", "read_timeout", "write_timeout")  # Redis's two, and AMQP's

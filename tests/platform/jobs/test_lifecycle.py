@@ -1,20 +1,23 @@
 import subprocess
 import sys
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
+from isowarp.errors import InputError
 from isowarp_platform import storage
 from isowarp_platform.entity import StaleError
-from isowarp_platform.jobs import broker
-from isowarp_platform.jobs.attempts import AttemptOverError, claim
-from isowarp_platform.jobs.models import Job
+from isowarp_platform.jobs import broker, services
+from isowarp_platform.jobs.attempts import AttemptOverError, claim, claim_next
+from isowarp_platform.jobs.models import Job, Queue
 from isowarp_platform.jobs.services import cancel_job, enqueue, retry_job
 from isowarp_platform.jobs.sweeper import MAX_LOSSES, sweep
 from isowarp_platform.results.models import Result
-from tests.support.platform_data import publish, queued_registration
+from tests.support.platform_data import publish, queued_registration, write_scan
+from tests.support.reviewable import add_queued
 
 
 @pytest.fixture
@@ -49,9 +52,10 @@ def test_the_message_is_sent_only_on_commit(job, sent, django_capture_on_commit_
     assert sent == [job.id]
 
 
+@pytest.mark.embedded_only("It reads the embedded broker's table.")
 def test_the_broker_carries_only_the_id_and_is_pruned(job):
     with broker.celery_app().connection_for_read() as connection:
-        queue = connection.SimpleQueue(broker.celery_app().amqp.queues["compute"], no_ack=True)
+        queue = connection.SimpleQueue(broker.celery_app().amqp.queues["routine"], no_ack=True)
         queue.clear()
         broker.send(job)
         message = queue.get_nowait()
@@ -88,14 +92,14 @@ def test_a_renewed_lease_keeps_the_job_and_its_scratch_folder(job):
     assert (state(job), attempt.scratch.exists()) == ("running", True)
 
 
-def test_a_dead_worker_on_this_host_is_not_waited_for(job):
+def test_a_dead_worker_is_not_waited_for_unless_it_is_in_another_container_of_the_same_name(job):
     attempt = claim(job.id)
     attempt.scratch.mkdir(parents=True)
     with subprocess.Popen([sys.executable, "-S", "-c", ""]) as process:
-        Job.objects.update(worker_pid=process.pid, worker_host="another-host")
+        Job.objects.update(worker_pid=process.pid, worker_scope="another")
     sweep()
-    assert state(job) == "running"
-    Job.objects.update(worker_host=attempt.job.worker_host)
+    assert (state(job), attempt.scratch.exists()) == ("running", True)
+    Job.objects.update(worker_scope=attempt.job.worker_scope)
     sweep()
     assert (state(job), attempt.scratch.exists()) == ("queued", False)
 
@@ -113,13 +117,35 @@ def test_a_job_that_keeps_killing_workers_fails_until_it_is_retried(site, job):
         retry_job(user=site.uploader, job=job)
 
 
-def test_a_lost_message_is_sent_again(job, sent):
-    sweep()
-    assert not sent
+def test_a_job_is_found_without_its_message_so_no_sweeper_sends_any(job, sent):
     Job.objects.update(sent_at=timezone.now() - timedelta(hours=1))
     sweep()
+    assert (sent, claim_next([Queue.ROUTINE]).job) == ([], job)
+
+
+def test_a_broker_that_is_down_fails_no_request(job, monkeypatch, caplog):
+    monkeypatch.setattr(broker, "connected", Mock(side_effect=ConnectionRefusedError))
+    broker.send(job)
+    assert f"took no message for job {job.id}" in caplog.text
+
+
+def test_leases_follow_the_databases_clock_and_not_a_hosts(job, monkeypatch):
+    if connection.vendor == "sqlite":  # which has no clock of its own, and only one host
+        for module in ("attempts", "sweeper"):
+            monkeypatch.setattr(f"isowarp_platform.jobs.{module}.database_time", timezone.now)
+    true_now = timezone.now
+    monkeypatch.setattr(timezone, "now", lambda: true_now() - timedelta(hours=1))
+    claim(job.id).renew_lease()
+    monkeypatch.setattr(timezone, "now", lambda: true_now() + timedelta(hours=1))
     sweep()
-    assert sent == [job.id]
+    assert state(job) == "running"
+
+
+def test_a_full_queue_refuses_more_of_its_kind_but_takes_uploads(site, job, tmp_path, monkeypatch):
+    monkeypatch.setattr(services, "MOST_WAITING", 1)
+    with pytest.raises(InputError, match="jobs of this kind waiting"):
+        add_queued(site, job.patient)
+    assert all(site.upload(*write_scan(tmp_path), stage=False).job for _ in range(2))
 
 
 def test_a_cancelled_waiting_job_never_starts(site, job):
