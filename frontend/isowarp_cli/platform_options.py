@@ -1,6 +1,8 @@
 """What the commands that need a database share. It imports no Django, so that `--help` stays quick."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -19,16 +21,22 @@ DepartmentName = Annotated[
 ]
 
 
-def open_database() -> None:
-    """Call this before importing any model."""
+@contextmanager
+def reaching_database(verb: str = "used") -> Iterator[None]:
     from django.db import OperationalError
 
+    try:
+        yield
+    except OperationalError as error:
+        raise InputError(f"The database cannot be {verb}: {str(error).splitlines()[0]}.") from None
+
+
+def open_database() -> None:
+    """Call this before importing any model."""
     from isowarp_platform.startup import prepare
 
-    try:
+    with reaching_database("opened"):
         prepare()
-    except OperationalError as error:
-        raise InputError(f"The database cannot be opened: {str(error).splitlines()[0]}.") from None
     from isowarp_platform.pairing import check_pairing
 
     check_pairing()

@@ -7,7 +7,7 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 
-from isowarp_platform import storage
+from isowarp_platform import installation, storage
 
 
 def configure() -> None:
@@ -25,9 +25,16 @@ def configure() -> None:
 def prepare() -> None:
     """`configure`, then create or upgrade the database and the embedded broker. Processes take turns."""
     configure()
+    installation.join()
+    with storage.taking_turns("migrate"):
+        installation.check_usable()
+        upgrade()
+
+
+def upgrade() -> None:
     from isowarp_platform.jobs.broker import create_tables
 
-    with storage.taking_turns("migrate"):
-        call_command("migrate", verbosity=0, skip_checks=True)
-        call_command("clearsessions", skip_checks=True)
-        create_tables()
+    installation.stamp()
+    call_command("migrate", verbosity=0, skip_checks=True)
+    call_command("clearsessions", skip_checks=True)
+    create_tables()

@@ -13,6 +13,9 @@ from uuid import UUID
 from django.conf import settings
 
 from isowarp.errors import InputError
+from isowarp_platform import faults
+
+ORIGINAL_MODE = 0o400
 
 
 def folder(*parts: str | UUID) -> Path:
@@ -63,6 +66,13 @@ def sync(paths: Iterable[Path]) -> None:
             os.close(descriptor)
 
 
+def tree(root: Path) -> Iterator[Path]:
+    """A folder and all below it. Unlike `rglob`, it does not remember what it has listed."""
+    for parent, _, names in os.walk(root):
+        yield from (Path(parent, name) for name in names)
+        yield Path(parent)
+
+
 def archive_originals(department_id: UUID, files: dict[str, Path]) -> None:
     """Put files, given by hash, durably in the archive. Call it before committing the rows that name them."""
     sync(files.values())
@@ -73,7 +83,7 @@ def archive_originals(department_id: UUID, files: dict[str, Path]) -> None:
         # A link is as atomic as a rename, never replaces an original, and leaves the source for a second attempt.
         with suppress(FileExistsError):
             target.hardlink_to(source)
-        target.chmod(0o400)
+        target.chmod(ORIGINAL_MODE)
         folders |= {target.parent, target.parent.parent}
     sync(folders if files else ())
 
@@ -81,12 +91,14 @@ def archive_originals(department_id: UUID, files: dict[str, Path]) -> None:
 @contextmanager
 def moved(source: Path, target: Path) -> Iterator[None]:
     """Give a finished folder its lasting name, durably, and remove it if the rows that name it are not committed."""
-    sync([*source.rglob("*"), source])
+    sync(tree(source))
     target.parent.mkdir(parents=True, exist_ok=True)
     source.rename(target)
     sync([target.parent])
     try:
         yield
-    except Exception:
-        shutil.rmtree(target)
+    except Exception as error:
+        # A connection that breaks during a commit leaves open whether the rows exist, so their files must stay.
+        if not faults.is_outage(error):
+            shutil.rmtree(target)
         raise

@@ -1,77 +1,76 @@
-"""Today's code on a data folder that release 0.1.0 wrote. `make_installation.py` made it."""
+"""Today's code on the data folders and backups that releases wrote. `make_installation.py` made them."""
 
-import hashlib
-import json
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
+import pytest
 
+from isowarp_platform import startup, storage
+from isowarp_platform.audit.models import Event
+from isowarp_platform.backups.making import make_backup
+from isowarp_platform.backups.restoring import restore_backup
+from isowarp_platform.integrity import Check
+from isowarp_platform.patients.models import Patient, Volume
+from isowarp_platform.radiotherapy.models import RtObject
+from isowarp_platform.results.models import Result
+from tests.support import installations
+from tests.support.installations import contents, opened, signed_in, slices_shown, unpacked
 from tests.support.remains import files_holding
 
+RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in installations.RELEASES.glob("*.tar.xz"))
+WITH_BACKUPS = RELEASES[2:]
 
-def test_a_released_installation_migrates_verifies_shows_and_can_be_erased(tmp_path):
-    from tests.support.platform_server import ROOT, environment
-
-    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    data = tmp_path / "data"
-    facts = (data / "facts.json").rename(tmp_path / "facts.json")
-    command = [sys.executable, "-m", "tests.releases.test_upgrade", facts]
-    run = subprocess.run(command, env=environment(data), cwd=ROOT, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("are intact") == 2
+pytestmark = pytest.mark.embedded_only("These choose their own databases.")
 
 
-def assert_contains(now, then, where):
-    """Answers may have gained members, but none has gone or changed."""
-    if isinstance(then, dict):
-        for name, value in then.items():
-            assert_contains(now[name], value, f"{where}.{name}")
-    elif isinstance(then, list):
-        for new, old in zip(now, then, strict=True):
-            assert_contains(new, old, where)
-    else:
-        assert now == then, (where, now, then)
+@pytest.fixture(autouse=True)
+def _own_databases(django_db_blocker):
+    with django_db_blocker.unblock():
+        yield
 
 
-def use_the_installation(facts):
-    """In a process of its own, because Django is set up for one data folder."""
-    from isowarp_cli.commands.verify import command as verify
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_installation_migrates_verifies_shows_and_can_be_erased(release, tmp_path):
+    facts = unpacked(release, tmp_path)
+    with opened(tmp_path / "data"):
+        startup.prepare()
+        assert list(Check(facts["head"]).problems()) == []
+        installations.assert_answers_as_the_release_did(facts)
+        browser = signed_in(facts)
+        assert len(set(slices_shown(browser).values())) >= 5
+        pages = installations.pages_shown(browser).values()
+        for comment in ("The tumour has moved.", "Look at the diaphragm again.", "The diaphragm is fine."):
+            assert sum(comment.encode() in page for page in pages) >= 2, comment
 
-    verify(facts["head"])
-    from django.test import Client
-
-    from isowarp_platform import storage
-    from isowarp_platform.patients.models import Patient, Volume
-    from isowarp_platform.results.models import Result
-
-    api = Client(headers={"Host": "localhost", "Authorization": f"Bearer {facts['token']}"})
-    for path, answer in facts["answers"].items():
-        assert_contains(api.get(path).json(), answer, path)
-    export = api.post(f"/api/results/{facts['exported']['result']}/exports", {}, content_type="application/json")
-    assert hashlib.sha256(export.getvalue()).hexdigest() == facts["exported"]["sha256"]
-
-    browser = Client(headers={"Host": "localhost"})
-    assert browser.post("/sign-in/", {"username": "physicist", "password": facts["password"]}).status_code == 302
-    pages = ["/", "/results/", "/history/", "/audit/", *(f"/patients/{one.id}/" for one in Patient.objects.all())]
-    pages += [f"/volumes/{one.id}/slice/?channels=fixed&axis=0&index=3" for one in Volume.objects.all()]
-    for result in Result.objects.select_related("job"):
-        pages.append(f"/{'registrations' if result.kind == 'registration' else 'derivations'}/{result.job.subject_id}/")
-    shown = {path: browser.get(path) for path in pages}
-    assert {path for path, page in shown.items() if page.status_code != 200} == set()
-    for comment in ("The tumour has moved.", "Look at the diaphragm again.", "The diaphragm is fine."):
-        assert sum(comment.encode() in page.getvalue() for page in shown.values()) >= 3, comment
-
-    words, patient = ("PHANTOM-2", "Phantom^Breathing"), Patient.objects.get(dicom_id="PHANTOM-2")
-    assert files_holding(storage.folder("exports"), *words)
-    erasure = api.post(f"/api/patients/{patient.id}/erasure", {"ground": "requested"}, content_type="application/json")
-    assert erasure.status_code == 204, erasure.text
-    assert files_holding(storage.folder(), *words) == []
-    counts = {name: len(list(storage.folder(name).iterdir())) for name in ("results", "volumes", "overlays", "exports")}
-    assert counts == {"results": 1, "volumes": 2, "overlays": 0, "exports": 0}
-    verify(facts["head"])
+        words, patient = ("PHANTOM-2", "Phantom^Breathing"), Patient.objects.get(dicom_id="PHANTOM-2")
+        assert files_holding(storage.folder("exports"), *words)
+        path, ground = f"/api/patients/{patient.id}/erasure", {"ground": "requested"}
+        assert installations.with_token(facts).post(path, ground, content_type="application/json").status_code == 204
+        assert files_holding(storage.folder(), *words) == []
+        for name, model in {"results": Result, "exports": Result, "volumes": Volume, "overlays": RtObject}.items():
+            assert {path.name for path in storage.folder(name).iterdir()} <= {
+                str(row.id) for row in model.objects.all()
+            }
+        assert list(Check(facts["head"]).problems()) == []
 
 
-if __name__ == "__main__":
-    use_the_installation(json.loads(Path(sys.argv[1]).read_text()))
+@pytest.mark.parametrize("release", WITH_BACKUPS)
+def test_a_released_backup_moves_to_postgresql_and_back_unchanged(release, tmp_path, postgres):
+    facts = unpacked(release, tmp_path)
+    with opened(tmp_path / "data"):
+        startup.prepare()
+        original, slices = contents(), slices_shown(signed_in(facts))
+        # The backup's own event is the only thing that came after it.
+        del original["audit_event", Event.objects.get(kind="backup_made").sequence]
+
+    with opened(tmp_path / "moved", postgres.create_database()):
+        restore_backup(tmp_path / "backup")
+        moved = contents()
+        assert original.items() <= moved.items()
+        assert len(moved) == len(original) + 1
+        installations.assert_answers_as_the_release_did(facts)
+        assert slices_shown(signed_in(facts)) == slices
+        used = contents()
+        backup = make_backup(tmp_path / "backups").backup
+
+    with opened(tmp_path / "back"), installations.tables_copied_from(tmp_path / "data" / "isowarp.sqlite3"):
+        restore_backup(backup.folder)
+        assert used.items() <= contents().items()
+        assert slices_shown(signed_in(facts)) == slices

@@ -9,7 +9,7 @@ from django.urls import reverse
 from isowarp_platform.accounts.services import create_token
 from isowarp_platform.atlases.models import Library, Segmentation
 from isowarp_platform.atlases.services import share_library
-from isowarp_platform.integrity import file_problem, record_problems, stored_files
+from isowarp_platform.integrity import Check
 from tests.support.atlas_libraries import named_folder, uploaded, zipped
 from tests.support.platform import run_queued_jobs
 
@@ -69,4 +69,4 @@ def test_a_library_is_built_validated_and_used(site, signed_in, client, tmp_path
     shared = signed_in("outsider").get(reverse("library", args=[library.id])).text
     assert "Gland" in shared
     assert not any(secret in shared for secret in ("case2", "Simulated", "LN"))
-    assert not [*record_problems(), *filter(None, (file_problem(*entry) for entry in stored_files().items()))]
+    assert not list(Check().problems())

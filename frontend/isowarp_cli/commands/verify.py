@@ -6,6 +6,7 @@ import typer
 from isowarp.errors import InputError
 from isowarp.home import data_folder
 from isowarp_cli.platform_options import open_database
+from isowarp_cli.progress import progress_bar
 
 
 def command(
@@ -17,27 +18,17 @@ def command(
     if (head := head.strip().lower()) and not re.fullmatch("[0-9a-f]{64}", head):
         raise InputError("--head must be the 64 hexadecimal digits of a head hash.")
     open_database()
-    from rich.console import Console
-    from rich.progress import track
+    from isowarp_platform import integrity, schema
+    from isowarp_platform.audit.models import Event
 
-    from isowarp_platform import integrity
-    from isowarp_platform.audit.chain import check_chain
-
-    chain = check_chain(head)
-    if not chain.events:
+    if not Event.objects.exists():
         raise InputError(f"There is no audit trail to verify for {data_folder()}.")
-    # First, because the checks that follow read the events, and a forged one could stop them.
-    for problem in chain.problems:
-        print(problem, flush=True)
-    files = integrity.stored_files()
-    console = Console(stderr=True)
-    shown = track(files.items(), "Checking files", console=console, transient=True, disable=not console.is_terminal)
-    problems = list(integrity.record_problems())
-    problems += filter(None, (integrity.file_problem(path, sha256) for path, sha256 in shown))
-    for problem in problems:
-        print(problem)
-    if count := len(chain.problems) + len(problems):
-        raise InputError(f"Verification failed; problems found: {count}.")
-    print(f"All {chain.events:,} audit events and {len(files):,} stored files are intact.")
+    check = integrity.Check(head)
+    with schema.snapshot(), progress_bar() as progress:
+        problems = list(check.problems(progress))
+    if problems:
+        print(*problems, sep="\n")
+        raise InputError(f"Verification failed; problems found: {len(problems)}.")
+    print(f"All {check.events:,} audit events and {check.files:,} stored files are intact.")
     print("The trail holds the given head." if head else "Without --head, a cut-off end of the trail would not show.")
-    print(f"Head hash: {chain.head}")
+    print(f"Head hash: {check.head}")

@@ -13,7 +13,6 @@ from isowarp.errors import InputError
 from isowarp_platform import integrity, storage
 from isowarp_platform.accounts import erasing, purging
 from isowarp_platform.accounts.models import Erasure
-from isowarp_platform.audit.chain import check_chain
 from isowarp_platform.audit.models import Event
 from isowarp_platform.jobs.attempts import AttemptOverError, claim
 from isowarp_platform.jobs.services import cancel_job
@@ -52,8 +51,7 @@ def remains(*words):
 
 
 def problems():
-    damaged = [integrity.file_problem(path, sha256) for path, sha256 in integrity.stored_files().items()]
-    return [*check_chain().problems, *integrity.record_problems(), *filter(None, damaged)]
+    return list(integrity.Check().problems())
 
 
 def let_it_settle():

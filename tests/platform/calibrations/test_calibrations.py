@@ -57,7 +57,7 @@ def test_a_study_runs_from_the_api_to_an_active_calibration(site, scans, client)
     active = selectors.active_calibration(site.department.id, "CT", "CT")
     assert client.get(f"/api/calibrations/{made['id']}/record").json() == active.record()
     assert post(f"{path}/calibrations", point | {"criterion": "dice"}).status_code == 400
-    assert CalibrationStudy.objects.get().folder / "cases.csv" in integrity.stored_files()
+    assert CalibrationStudy.objects.get().folder / "cases.csv" in dict(integrity.stored_files())
 
 
 def test_only_the_current_attempt_replaces_a_studys_files(site, tmp_path):
