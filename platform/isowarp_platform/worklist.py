@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from isowarp_platform.accounts.access import Action, department_ids
 from isowarp_platform.accounts.models import User
-from isowarp_platform.jobs.models import Job, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, JobState
 from isowarp_platform.network.models import Sending
 from isowarp_platform.network.selectors import list_sendings
 from isowarp_platform.patients.models import Conflict, Upload
@@ -29,7 +29,6 @@ from isowarp_platform.reviews.models import Decision, Policy
 from isowarp_platform.searching import equal_to
 
 RECENT = timedelta(days=7)
-ACTIVE = (JobState.QUEUED, JobState.RUNNING)
 STOPPED = (JobState.FAILED, JobState.CANCELLED)
 SHOWN = 10
 NO_VERDICT = "none"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import isowarp
 from isowarp.io import dicom, itk, rt
 from isowarp.io.sequences import load_phases
+from isowarp.progress import between
 from isowarp_platform import viewing
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.motion.models import Breathing
@@ -29,11 +30,9 @@ def model_phases(attempt: Attempt) -> None:
         phases,
         drawn,
         reference_percent=phases.percents[reference],
-        progress=lambda fraction, message: attempt.report(0.05 + 0.6 * fraction, message),
+        progress=between(attempt.report, 0.05, 0.65),
     )
-    proposed = propose_for_breath(
-        request, result, drawn, lambda fraction, message: attempt.report(0.65 + 0.2 * fraction, f"QA: {message}")
-    )
+    proposed = propose_for_breath(request, result, drawn, between(attempt.report, 0.65, 0.85, "QA: "))
     attempt.report(0.85, "Making the mid-position image")
     folder, series = attempt.scratch / "result", attempt.scratch / "series"
     viewing.write_volume(folder / "viewer", result.mid_position)

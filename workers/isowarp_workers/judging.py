@@ -12,6 +12,7 @@ from isowarp.dose.band import Band
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Transform
 from isowarp.geometry.rasterising import to_image
+from isowarp.progress import between
 from isowarp.settings.calibration import Calibration, modality_of
 from isowarp_platform.calibrations.selectors import active_calibration
 from isowarp_platform.derivations.selectors import HISTOGRAMS_FILE
@@ -61,7 +62,7 @@ def judge_request(
         landmarks=guidance.check_landmarks,
         dose=load_dose(dose) if dose else None,
         dose_on="moving" if on_moving else "fixed",
-        progress=lambda fraction, message: attempt.report(0.4 + 0.45 * fraction, f"QA: {message}"),
+        progress=between(attempt.report, 0.4, 0.85, "QA: "),
     )
     details = {"tolerance_mm": tolerances.error_mm, "worst_places": quality.record()["worst_places"]}
     if dose:

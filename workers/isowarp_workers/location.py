@@ -11,7 +11,7 @@ from isowarp_platform import storage
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.learning.services import check_usable, checked_folder
 from isowarp_platform.patients.volumes import load_image
-from isowarp_platform.radiotherapy.loading import load_structures
+from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.results.models import Proposal, ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_platform.xrays.loading import load_xrays
@@ -44,7 +44,7 @@ def locate_volume(attempt: Attempt) -> None:
     inputs = {
         "ct": request.ct.sha256,
         **{f"xray_{view.position + 1}": view.xray.sha256 for view in views},
-        **{f"structure_set_{row.structure_set_id}": row.structure_set.instance.sha256 for row in drawn},
+        **set_hashes(drawn),
         **({"plan": request.plan.instance.sha256} if request.plan else {}),
         **({"region": request.region.sha256} if request.region else {}),
         **({"model": model.sha256} if model else {}),

@@ -6,11 +6,12 @@ from isowarp.geometry.rasterising import volume_cc
 from isowarp.geometry.structures import Structure
 from isowarp.io import rt
 from isowarp.measurement import Measurement
+from isowarp.progress import between
 from isowarp_platform import storage, viewing
 from isowarp_platform.derivations.models import Derivation
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.patients.volumes import describe, load_image
-from isowarp_platform.radiotherapy.loading import load_structures
+from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.results.models import Result, ResultStatus
 from isowarp_platform.results.services import publish_result
@@ -32,7 +33,7 @@ def propagate_structures(attempt: Attempt) -> None:
         describe(registration.moving),
         stored_transform(source, fixed.grid),
         different_patients=True,  # Staging settled whose they are, perhaps by joining two spellings of a name.
-        progress=lambda fraction, message: attempt.report(0.2 + 0.5 * fraction, message),
+        progress=between(attempt.report, 0.2, 0.7),
     )
     attempt.report(0.7, "Reading the registration's error inside the structures")
     proposed = propose_for_structures(request, source, list(carried))
@@ -56,7 +57,7 @@ def propagate_structures(attempt: Attempt) -> None:
             "fixed": request.target.sha256,
             "moving": registration.moving.sha256,
             "registration": source.sha256,
-            **{f"structure_set_{row.structure_set_id}": row.structure_set.instance.sha256 for row in drawn},
+            **set_hashes(drawn),
             "structures": storage.json_sha256([row.sha256 for row in drawn]),
         },
         settings={},

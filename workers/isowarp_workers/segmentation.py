@@ -27,7 +27,7 @@ from isowarp_platform.atlases.models import Segmentation, Version
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.patients.volumes import load_image
 from isowarp_platform.radiotherapy import models as uploaded
-from isowarp_platform.radiotherapy.loading import load_structures
+from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.results.models import Proposal, ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.atlas_libraries import invite_another_worker, load_version
@@ -135,7 +135,7 @@ def _comparisons(request: Segmentation, result: Segmented) -> tuple[list[dict[st
         volume_cc__gt=0,
     )
     paired = {row: findings.get(name_key(request.version.name_for(row.label) or row.label)) for row in drawn}
-    compared, hashes = [], {}
+    compared, hashes = [], dict[str, str]()
     for row, structure in load_structures(row for row in paired if paired[row]).items():
         finding = paired[row]
         if not finding or structure.frame_of_reference not in ("", grid.frame_of_reference):
@@ -145,7 +145,7 @@ def _comparisons(request: Segmentation, result: Segmented) -> tuple[list[dict[st
                 score = asdict(compare(finding.region, region, grid))
                 about = {"structure_id": str(row.id), "set": row.structure_set.label, "volume_cc": row.volume_cc}
                 compared.append({"structure": finding.name, "name": row.label, **about, **score})
-                hashes[f"structure_set_{row.structure_set_id}"] = row.structure_set.instance.sha256
+                hashes |= set_hashes([row])
     return compared, hashes
 
 

@@ -45,8 +45,7 @@ def follow_stream(attempt: Attempt) -> None:
             answered.append(frame.id)
             if len(answered) > KEPT_ANSWERS + 16:
                 Frame.objects.filter(id__in=[answered.popleft() for _ in range(16)]).delete()
-    with attempt.publishing(last=True):
-        pass
+    attempt.succeed()
 
 
 def _arriving(attempt: Attempt, stream: Stream) -> Iterator[Frame]:

@@ -12,14 +12,15 @@ from isowarp.api.motion import TraceForecast, Track
 from isowarp.api.motion_models import MotionModel, load_motion_model
 from isowarp.geometry.structures import Structure
 from isowarp.io.sequences import load_cine
-from isowarp.settings.motion import MotionTraining, tracking_from
+from isowarp.progress import between
+from isowarp.settings import motion
 from isowarp_platform import storage
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.learning.services import check_usable, checked_folder
 from isowarp_platform.motion import player
 from isowarp_platform.motion.models import Breathing, Stream, Tracking
 from isowarp_platform.motion.sequences import in_time
-from isowarp_platform.radiotherapy.loading import load_structures
+from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.results.models import ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_platform.viewing.manifests import write_json
@@ -29,11 +30,9 @@ from isowarp_workers.outputs import device_name
 
 def track_cine(attempt: Attempt) -> None:
     request = Tracking.objects.get(id=attempt.job.subject_id)
-    settings, folder = tracking_from(request.settings), attempt.scratch / "result"
+    settings, folder = motion.Tracking.from_record(request.settings), attempt.scratch / "result"
     attempt.report(0.01, "Loading")
-
-    def progress(fraction: float, message: str) -> None:
-        attempt.report(0.05 + 0.8 * fraction, message)
+    progress = between(attempt.report, 0.05, 0.85)
 
     result: Track | TraceForecast
     if request.trace:
@@ -76,14 +75,14 @@ def track_cine(attempt: Attempt) -> None:
 
 
 def usable_model(request: Tracking | Stream) -> MotionModel | None:
-    check_usable(request.model, MotionTraining.name, request.patient)
+    check_usable(request.model, motion.MotionTraining.name, request.patient)
     return load_motion_model(checked_folder(request.model)) if request.model else None
 
 
 def drawn_structures(request: Tracking | Breathing) -> tuple[list[Structure], dict[str, str]]:
     """Under the names that the page shows, with the hashes of their files."""
     drawn = load_structures(request.structures.all())
-    hashes = {f"structure_set_{row.structure_set_id}": row.structure_set.instance.sha256 for row in drawn}
+    hashes = set_hashes(drawn)
     hashes["structures"] = storage.json_sha256([row.sha256 for row in drawn])
     return [replace(structure, name=row.label) for row, structure in drawn.items()], hashes
 

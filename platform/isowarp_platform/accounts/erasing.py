@@ -21,12 +21,10 @@ from isowarp_platform.accounts.purging import finish_erasures
 from isowarp_platform.accounts.reach import Reach
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record
-from isowarp_platform.jobs.models import Job, JobKind, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, JobKind
 from isowarp_platform.network.models import SentFile
 from isowarp_platform.patients.models import Instance, Patient, Series, Upload
 from isowarp_platform.results.models import Export, Result
-
-ACTIVE = (JobState.QUEUED, JobState.RUNNING)
 
 patient_erasing = Signal()
 """Sent with `patient=` inside the erasure's transaction, before any row is deleted.

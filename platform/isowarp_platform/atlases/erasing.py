@@ -9,7 +9,7 @@ from isowarp_platform import storage
 from isowarp_platform.accounts.models import User
 from isowarp_platform.atlases import opinions, versions
 from isowarp_platform.atlases.models import Atlas, Segmentation, Validation
-from isowarp_platform.jobs.models import Job, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, JobState
 from isowarp_platform.jobs.services import end
 from isowarp_platform.patients.models import Patient
 from isowarp_platform.results.models import Result
@@ -39,7 +39,7 @@ def forget(user: User | None, atlases: Sequence[Atlas], target_id: UUID) -> list
 
 def _end_jobs_using(atlas_ids: Sequence[UUID]) -> None:
     """They would write the atlas's registrations again, and publish what came of its contours."""
-    active = Job.objects.select_for_update().filter(state__in=(JobState.QUEUED, JobState.RUNNING))
+    active = Job.objects.select_for_update().filter(state__in=ACTIVE)
     for model in (Segmentation, Validation):
         using = model._default_manager.filter(version__atlases__in=atlas_ids).values_list("job_id", flat=True)
         for job in active.filter(id__in=using):

@@ -23,7 +23,7 @@ from isowarp_platform.atlases.selectors import usable_in
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record
 from isowarp_platform.entity import StaleError
-from isowarp_platform.jobs.models import JobKind, JobState
+from isowarp_platform.jobs.models import ACTIVE, JobKind
 from isowarp_platform.jobs.services import create_job, request_job
 from isowarp_platform.patients.models import Volume
 from isowarp_platform.radiotherapy.checks import check_drawn_on, check_have_volume
@@ -160,7 +160,7 @@ def request_validation(
     atlases, method = usable_atlases(version), MultiAtlas.from_record(settings or {})
     if len({atlas.volume.patient_id if atlas.volume else atlas.id for atlas in atlases}) < FEWEST_TO_LEARN:
         raise InputError(f"A validation needs atlases of at least {FEWEST_TO_LEARN} patients.")
-    waiting = version.validations.filter(job__state__in=(JobState.QUEUED, JobState.RUNNING))
+    waiting = version.validations.filter(job__state__in=ACTIVE)
     if any(one.method == method for one in waiting):
         raise StaleError("That validation is under way already.")
     request = Validation(version=version, settings=method.record())

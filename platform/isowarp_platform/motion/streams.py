@@ -15,7 +15,7 @@ from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.entity import StaleError
-from isowarp_platform.jobs.models import Job, JobKind, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, JobKind
 from isowarp_platform.jobs.services import request_job
 from isowarp_platform.learning.models import ModelVersion
 from isowarp_platform.learning.services import check_usable
@@ -47,7 +47,7 @@ def open_stream(
         raise InputError(f"The labels need one byte for each of the {grid.size:,} voxels, and not all of them 0.")
     check_usable(model, MotionTraining.name, patient)
     streams = Job.objects.filter(kind=JobKind.STREAM, department_id=patient.department_id)
-    if streams.filter(state__in=[JobState.QUEUED, JobState.RUNNING]).count() >= MOST_OPEN:
+    if streams.filter(state__in=ACTIVE).count() >= MOST_OPEN:
         raise InputError(f"The department has {MOST_OPEN} streams open; close one first.")
     record = (settings or Tracking()).record()
     stream = Stream(patient=patient, grid=asdict(grid), labels=labels, model=model, settings=record)

@@ -1,6 +1,5 @@
 """Objects that arrive by C-STORE or STOW-RS, gathered into one upload for as long as their sender keeps sending."""
 
-import errno
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
@@ -17,6 +16,7 @@ from isowarp.io import dicom
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.entity import StaleError
+from isowarp_platform.faults import is_disk_full
 from isowarp_platform.network.models import Caller, Delivery
 from isowarp_platform.patients import services
 
@@ -83,8 +83,8 @@ class Transfer:
         try:
             self._add(path, f"{header.modality}.{header.sop_instance_uid}.dcm")
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            return receipt(Status.OUT_OF_RESOURCES if full else Status.PROCESSING_FAILURE, f"{error.strerror}.")
+            status = Status.OUT_OF_RESOURCES if is_disk_full(error) else Status.PROCESSING_FAILURE
+            return receipt(status, f"{error.strerror}.")
         return receipt(Status.STORED)
 
     def end(self) -> None:

@@ -8,7 +8,7 @@ from isowarp_platform.accounts.models import Department, User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record
 from isowarp_platform.entity import StaleError
-from isowarp_platform.jobs.models import JobKind, JobState
+from isowarp_platform.jobs.models import ACTIVE, JobKind
 from isowarp_platform.jobs.services import create_job
 from isowarp_platform.network import calling
 from isowarp_platform.network.models import Caller, Destination, Sending
@@ -74,7 +74,7 @@ def request_sending(*, user: User, result: Result, destination: Destination, use
         raise InputError("The destination is not one of those of the patient's department.")
     result.lock()
     check_sendable(result, use)
-    if result.sendings.filter(destination=destination, job__state__in=[JobState.QUEUED, JobState.RUNNING]).exists():
+    if result.sendings.filter(destination=destination, job__state__in=ACTIVE).exists():
         raise StaleError("The result is being sent there already.")
     sending = Sending(result=result, destination=destination, requested_by=user, use=use)
     sending.job = create_job(

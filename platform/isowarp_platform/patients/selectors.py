@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 
 from isowarp_platform.accounts.access import Action, department_ids, require
 from isowarp_platform.accounts.models import User
-from isowarp_platform.jobs.models import JobState
+from isowarp_platform.jobs.models import ACTIVE, JobState
 from isowarp_platform.patients.models import (
     Conflict,
     Outcome,
@@ -25,7 +25,7 @@ from isowarp_platform.searching import MOST_WORDS, equal_to
 
 UPLOAD_STATES = {
     "unfinished": Q(job=None, expired=False),
-    "staging": Q(job__state__in=[JobState.QUEUED, JobState.RUNNING]),
+    "staging": Q(job__state__in=ACTIVE),
     "finished": Q(job__state=JobState.SUCCEEDED),
     "stopped": Q(job__state__in=[JobState.FAILED, JobState.CANCELLED]),
     "expired": Q(expired=True),

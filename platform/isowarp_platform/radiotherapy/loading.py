@@ -28,6 +28,11 @@ def load_structures(rows: Iterable[Structure]) -> dict[Structure, structures.Str
     return {row: sets[row.structure_set].structures[row.position] for row in rows}
 
 
+def set_hashes(rows: Iterable[Structure]) -> dict[str, str]:
+    """The files that they lie in, as a result names its inputs."""
+    return {f"structure_set_{row.structure_set_id}": row.structure_set.instance.sha256 for row in rows}
+
+
 def load_dose(dose: RtObject) -> Dose:
     """Without its patient's name: staging settled whose it is, perhaps by joining two spellings of it."""
     found = rt.read_dose(checked_path(dose))

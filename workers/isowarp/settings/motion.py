@@ -1,6 +1,5 @@
 """The settings of motion tracking, and of training its learned encoder."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,12 +38,3 @@ class MotionTraining(Method):
     steps: int = setting(4_000, "Optimiser steps.", limits=(1, 10_000_000))
     learning_rate: float = setting(0.002, "The largest step of Adam.", limits=(1e-6, 0.1))
     seed: int = setting(0, "The same cines, settings and seed give the same model.", limits=(0, 2**31 - 1))
-
-
-def tracking_from(values: Mapping[str, object]) -> Tracking:
-    """From a request's values or a stored record."""
-    return Tracking.from_record(values)
-
-
-def training_from(values: Mapping[str, object]) -> MotionTraining:
-    return MotionTraining.from_record(values)
