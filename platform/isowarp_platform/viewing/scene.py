@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Mask, Transform, Voxels
+from isowarp.geometry.labels import mask_box
 from isowarp_platform.viewing import aligning
 from isowarp_platform.viewing.bricks import as_floats, brief_type, exact_type, read_slice, write_bricks
 from isowarp_platform.viewing.doses import read_dose_summary, sample_dose
@@ -146,7 +147,7 @@ def _write_channels(folder: Path, images: dict[str, Image], heat_maps: Sequence[
 
 def _frame_around(body: Mask) -> Manifest:
     """The centre and zoom at which every plane still shows all of the body, with a margin."""
-    ends = np.array([np.flatnonzero(body.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))])
+    ends = np.array([(part.start, part.stop - 1) for part in mask_box(body)])
     room = np.divide(body.shape, ends[:, 1] - ends[:, 0] + 1)
     return {"centre": ends.mean(axis=1).tolist(), "zoom": max(1.0, 0.85 * float(room[np.array(body.shape) > 1].min()))}
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from isowarp.api.file_names import FileNames
 from isowarp.geometry import Box, DisplacementField, Grid, Image, Points, Transform, Voxels
-from isowarp.geometry.labels import label_boxes
+from isowarp.geometry.labels import label_boxes, mask_box
 from isowarp.geometry.rasterising import grid_box, occupancy, own_grid, pitch_for, to_mask
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.geometry.tracing import trace
@@ -18,7 +18,6 @@ from isowarp.io import itk, rt
 from isowarp.io.reading import is_research_file
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
 from isowarp.progress import Progress
-from isowarp.registration.scan import bounding_box
 from isowarp.registration.transforms import field_on, invert, map_points, resample
 
 _MOST_SAMPLES = 16_000_000
@@ -171,7 +170,7 @@ class _Carrier:
         inside = filled > 0.5
         if not inside.any():
             return filled, []
-        ends = np.transpose([(side.start, side.stop - 1) for side in bounding_box(inside)])
+        ends = np.transpose([(side.start, side.stop - 1) for side in mask_box(inside)])
         if _at_edge(ends + np.array([side.start for side in box]), self.fixed.grid):
             notes.append("It is cut by the edge of the fixed scan.")
         if isinstance(transform, DisplacementField):

@@ -1,11 +1,11 @@
-"""Label maps: images whose values number structures."""
+"""Label maps, whose values number structures, and the boxes around masks."""
 
 import numpy as np
 from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry.grid import Box
-from isowarp.geometry.image import Voxels
+from isowarp.geometry.image import Mask, Voxels
 
 MOST_LABELS = 1_000
 LARGEST_LABEL = 2**24 - 1
@@ -26,3 +26,10 @@ def label_boxes(voxels: Voxels) -> dict[int, Box]:
     present = present_labels(voxels)
     boxes = ndimage.find_objects(np.searchsorted(present, voxels, side="right"))
     return dict(zip(present.astype(int).tolist(), boxes, strict=True))
+
+
+def mask_box(mask: Mask, margin: int = 0) -> Box:
+    """The smallest box around a mask that is not empty, grown by `margin` voxels."""
+    plane = np.asarray(mask.any(0))
+    spans = [np.flatnonzero(line) for line in (mask.reshape(len(mask), -1).any(1), plane.any(1), plane.any(0))]
+    return tuple(slice(max(int(span[0]) - margin, 0), int(span[-1]) + 1 + margin) for span in spans)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from isowarp.geometry import Mask, Points
-from isowarp.registration.scan import bounding_box
+from isowarp.geometry.labels import mask_box
 
 CONTOUR_CRITERIA = ("dice", "jaccard", "hausdorff", "hausdorff_95", "hausdorff_mean")
 
@@ -62,7 +62,7 @@ def overlap(first: Mask, second: Mask, spacing_mm: ArrayLike) -> Overlap:
     if not (first.any() and second.any()):
         return Overlap(0, summed, (np.array([np.inf]), np.array([np.inf])))
     axes = [axis for axis, size in enumerate(first.shape) if size > 1]
-    box = bounding_box(first | second) if first.ndim == 3 else ()
+    box = mask_box(first | second) if first.ndim == 3 else ()
     first, second = first[box], second[box]
     ours, theirs = _surface(first, axes), _surface(second, axes)
     directed = _distances_mm(ours, theirs, spacing_mm), _distances_mm(theirs, ours, spacing_mm)

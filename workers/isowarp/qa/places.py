@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from isowarp.geometry import Mask
 from isowarp.geometry.grid import Triple
+from isowarp.geometry.labels import mask_box
 from isowarp.kernels.filtering import smooth
 from isowarp.qa.estimate import Estimate
-from isowarp.registration.scan import bounding_box
 
 MOST_PLACES = 10
 _PITCH_MM = 2.5
@@ -40,7 +40,7 @@ def worst_places(maps: Estimate, region: Mask, smallest_mm: float) -> tuple[Plac
     grid, region = maps.error.grid, region & np.isfinite(maps.bound.voxels)
     if not region.any():
         return ()
-    box = bounding_box(region)
+    box = mask_box(region)
     strides = np.maximum(np.rint(_PITCH_MM / np.array(grid.spacing)), 1).astype(int)
     if not region[box][:: strides[0], :: strides[1], :: strides[2]].any():
         strides[:] = 1

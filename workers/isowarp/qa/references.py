@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isowarp.geometry import DisplacementField, Image, Landmarks, Mask, Points, Transform
+from isowarp.geometry.labels import mask_box
 from isowarp.measurement import Measurement
 from isowarp.qa.overlap import Overlap, overlap
-from isowarp.registration.scan import bounding_box
 from isowarp.registration.transforms import map_points, resample
 from isowarp.settings.criteria import CRITERIA
 
@@ -50,9 +50,9 @@ class OutlineScorer:
 
     def compare(self, fixed_mask: Mask, moving_mask: Image) -> Overlap:
         grid = self.field.grid
-        box = bounding_box(fixed_mask)
+        box = mask_box(fixed_mask)
         if (drawn := moving_mask.voxels != 0).any():
-            corners = moving_mask.grid.cropped(bounding_box(drawn)).corners
+            corners = moving_mask.grid.cropped(mask_box(drawn)).corners
             reach = grid.to_index((corners[:, None] - self._extremes_mm).reshape(-1, 3))
             box = tuple(
                 slice(max(min(own.start, int(low)), 0), max(own.stop, int(high) + 2))

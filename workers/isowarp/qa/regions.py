@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from isowarp.geometry import Box, Mask, Voxels
+from isowarp.geometry.labels import mask_box
 from isowarp.measurement import Measurement
 from isowarp.qa.information import normalised_mutual_information
-from isowarp.registration.scan import bounding_box
 from isowarp.settings.criteria import CRITERIA
 
 UNSEEN = "No part of it lies in both scans."
@@ -28,7 +28,7 @@ class Maps:
     """The inverse consistency and endpoint errors, where there is something to compare with."""
 
     def summarise(self, wanted: Mask, structure: str = "") -> list[Measurement]:
-        box = bounding_box(wanted)
+        box = mask_box(wanted)
         wanted = wanted[box]
         seen = wanted & self.compared[box]
         return [

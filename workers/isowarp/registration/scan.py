@@ -8,6 +8,7 @@ import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Mask, Points, Voxels
+from isowarp.geometry.labels import mask_box
 from isowarp.kernels.device import compiled, is_accelerator
 from isowarp.kernels.filtering import Volume, namespace
 from isowarp.kernels.layers import Layer, together_on
@@ -46,7 +47,7 @@ class Scan:
 
     def focus_corners(self) -> Points:
         """The corners of the box around everything that counts."""
-        return (self.focus.support or self.focus.grid.cropped(bounding_box(self.focus.values > 0))).corners
+        return (self.focus.support or self.focus.grid.cropped(mask_box(self.focus.values > 0))).corners
 
     def focused_on(self, region: Mask, grid: Grid) -> "Scan":
         focus = _focus(region, grid)
@@ -54,7 +55,7 @@ class Scan:
 
 
 def _focus(region: Mask, grid: Grid) -> Layer:
-    box = bounding_box(region)
+    box = mask_box(region)
     with_rim = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in box)
     return replace(Layer.placed(region, grid, with_rim), support=grid.cropped(box))
 
@@ -72,7 +73,7 @@ def prepare(image: Image, role: str, structures: Iterable[Mask] = ()) -> Scan:
     sampled = image.voxels[::4, ::4, ::4]  # which settles it for almost any scan
     if not (whole or view.any()) or not (np.ptp(sampled) or np.ptp(image.voxels)):
         raise InputError(f"The {role} image is blank: all its voxels have the same value.")
-    box = (slice(None),) * 3 if whole else bounding_box(view)
+    box = (slice(None),) * 3 if whole else mask_box(view)
     numbers = Layer.placed(image.voxels, image.grid, box)
     grid, whole = numbers.grid, whole or bool(view[box].all())
     if whole:
@@ -88,7 +89,7 @@ def prepare(image: Image, role: str, structures: Iterable[Mask] = ()) -> Scan:
     coarse = anatomy.coarsened(grid, 2.0)
     masks = [Layer(mask[box].astype(np.float32), grid).on(coarse).values for mask in structures]
     outlines = Layer(np.stack(masks), coarse) if masks else None
-    core = body.grid.cropped(bounding_box(body.values > 0))
+    core = body.grid.cropped(mask_box(body.values > 0))
     return Scan(signal, scanned, with_skin, outlines, image.is_hounsfield, core)
 
 
@@ -100,9 +101,3 @@ def _signal(numbers: Any, value_range: tuple[float, float], scanned: Any) -> Any
 
 
 _compiled_signal = compiled(_signal)
-
-
-def bounding_box(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
-    plane = np.asarray(mask.any(0))
-    spans = [np.flatnonzero(line) for line in (mask.reshape(len(mask), -1).any(1), plane.any(1), plane.any(0))]
-    return tuple(slice(max(int(span[0]) - margin, 0), int(span[-1]) + 1 + margin) for span in spans)

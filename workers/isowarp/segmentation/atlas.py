@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Points
+from isowarp.geometry.labels import mask_box
 from isowarp.geometry.rasterising import grid_box
 from isowarp.kernels.layers import Layer
 from isowarp.registration import anatomy, inputs
-from isowarp.registration.scan import Scan, bounding_box, prepare
+from isowarp.registration.scan import Scan, prepare
 from isowarp.segmentation.boxes import box_at, reaches_edge
 from isowarp.settings.segmentation import MOST_STRUCTURES
 
@@ -83,7 +84,7 @@ def make_atlas(image: Image, masks: Mapping[str, Image]) -> Atlas:
     coarse = whole.overview
     overview = replace(coarse, focus=Layer(coarse.focus.values * _nearness(coarse.grid, grid.corners), coarse.grid))
     key = _hash(whole.key, grid.index_to_patient, maps.max(0) > 0)
-    centres = [mask.grid.cropped(bounding_box(mask.voxels != 0)).centre for mask in masks.values()]
+    centres = [mask.grid.cropped(mask_box(mask.voxels != 0)).centre for mask in masks.values()]
     around = replace(whole, detail=detail, overview=overview, key=key)
     view = anatomy.field_of_view(image)
     cut = (name for name, mask in masks.items() if reaches_edge(mask.voxels != 0, start_in(image.grid, mask), view))
@@ -108,7 +109,7 @@ def _packed(masks: Mapping[str, Image], grid: Grid) -> tuple[NDArray[np.uint16],
         start = start_in(grid, mask)
         if (start < 0).any() or not grid.cropped(box_at(start, mask.grid.shape)).matches(mask.grid):
             raise InputError(f"The structure “{name}” does not lie on its image's grid.")
-        tight = bounding_box(mask.voxels != 0)
+        tight = mask_box(mask.voxels != 0)
         placed.append((start + [part.start for part in tight], mask.voxels[tight] != 0))
     low = np.min([start for start, _ in placed], axis=0) - 1
     shape = np.max([start + inside.shape for start, inside in placed], axis=0) + 1 - low

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from isowarp.geometry import Mask, Voxels
-from isowarp.registration.scan import bounding_box
+from isowarp.geometry.labels import mask_box
 
 NO_SURFACE_MM = 20.0
 """Stands in for the distance where a mask is empty or fills its array."""
@@ -16,7 +16,7 @@ def signed_distance_mm(mask: Mask, spacing_mm: Sequence[float]) -> Voxels:
     """From each voxel's centre to the mask's surface, negative inside. The array's own edge is no surface."""
     if not mask.any() or mask.all():
         return np.full(mask.shape, -NO_SURFACE_MM if mask.any() else NO_SURFACE_MM, np.float32)
-    distance, box = _to_nearest(mask, spacing_mm), bounding_box(mask, margin=1)
+    distance, box = _to_nearest(mask, spacing_mm), mask_box(mask, margin=1)
     distance[box] -= _to_nearest(~mask[box], spacing_mm)
     return distance
 

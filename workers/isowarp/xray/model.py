@@ -8,12 +8,12 @@ from scipy import ndimage
 
 from isowarp.errors import InputError
 from isowarp.geometry import AIR_HU, Grid, Image, Mask, Points, Voxels
+from isowarp.geometry.labels import mask_box
 from isowarp.geometry.projection import Camera, unit
 from isowarp.kernels.filtering import smooth
 from isowarp.kernels.layers import Layer
 from isowarp.qa.assessment import body_mask
 from isowarp.registration.inputs import mask_on
-from isowarp.registration.scan import bounding_box
 from isowarp.xray.attenuation import Attenuation, Style, relative_attenuation
 from isowarp.xray.rendering import samples_for
 
@@ -80,7 +80,7 @@ def prepare_ct(ct: Image, style: Style = "full", mask: Image | None = None) -> M
     hounsfield, notes = _as_hounsfield(ct)
     kept = _body(hounsfield, ct.grid) if mask is None else _region(mask, ct.grid)
     style = style if mask is None else "bone"
-    within = _box_of(ct.grid, kept.grid.cropped(bounding_box(kept.values > 0, 1)))
+    within = _box_of(ct.grid, kept.grid.cropped(mask_box(kept.values > 0, 1)))
     box = ct.grid.cropped(within)
     coarse, middle, fine = (_level_grid(box, *sizes) for sizes in zip(SIDES, _CAPACITIES, strict=True))
     values: Any = Layer.placed(hounsfield, ct.grid, within).on(fine).array
@@ -118,7 +118,7 @@ def _body(hounsfield: Voxels, grid: Grid) -> Layer:
 
 def _region(mask: Image, grid: Grid) -> Layer:
     inside = mask_on(mask, grid, "mask")
-    box = bounding_box(inside, 2)
+    box = mask_box(inside, 2)
     return Layer(inside[box].astype(np.float32), grid.cropped(box))
 
 

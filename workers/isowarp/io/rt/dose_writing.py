@@ -9,6 +9,7 @@ from pydicom.tag import Tag
 
 from isowarp.errors import InputError
 from isowarp.geometry.dose import Dose, PlanPart
+from isowarp.geometry.labels import mask_box
 from isowarp.io.dicom import decimal_strings, short_text
 from isowarp.io.rt.marking import save_marked
 from isowarp.io.rt.objects import (
@@ -93,8 +94,7 @@ def _add_grid(dataset: Dataset, dose: Dose) -> tuple[str, ...]:
     known = dose.known
     if not known.any():
         raise InputError("The dose is unknown everywhere, so there is nothing to write.")
-    spans = [np.flatnonzero(known.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    box = tuple(slice(span[0], span[-1] + 1) for span in spans)
+    box = mask_box(known)
     scale = f"{max(float(dose.image.voxels.max()), 1e-6) / (_LARGEST - 1):.8e}"
     stored = np.rint(dose.image.voxels[box].astype(np.float64) / float(scale)).astype("<u2")
     notes: tuple[str, ...] = ()

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from isowarp.geometry import LinearTransform
+from isowarp.geometry.labels import mask_box
 from isowarp.qa.opinions import consult
 from isowarp.qa.overlap import overlap
 from isowarp.qa.ssim import RADIUS_VOXELS
 from isowarp.qa.study.cases import Case, Condition, estimated_error_mm, intensity_criteria, mean_length_mm
 from isowarp.qa.study.motions import random_bspline
 from isowarp.qa.study.subjects import Subject
-from isowarp.registration.scan import bounding_box
 from isowarp.settings.study import StudySettings
 
 NOISE_LEVELS = (9, 6, 4)
@@ -21,8 +21,8 @@ def deformation_cases(subject: Subject, patient: int, settings: StudySettings) -
     """For each deformation, its case as scanned and at each level of noise."""
     random = np.random.default_rng([settings.seed, patient, 0])
     # Noise is needed only where SSIM's windows reach.
-    reach = bounding_box(subject.region, RADIUS_VOXELS)
-    box = bounding_box(subject.region[reach])
+    reach = mask_box(subject.region, RADIUS_VOXELS)
+    box = mask_box(subject.region[reach])
     for number in range(settings.deformations):
         field = random_bspline(subject.grid, settings.control_spacing_mm, settings.displacement_mm, random)
         values, outline = subject.deformed(field)

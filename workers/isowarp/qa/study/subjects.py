@@ -9,13 +9,13 @@ from jax import Array
 
 from isowarp.errors import InputError
 from isowarp.geometry import Box, DisplacementField, Grid, Image, Mask, Voxels
+from isowarp.geometry.labels import mask_box
 from isowarp.kernels.device import compiled
 from isowarp.kernels.filtering import resize
 from isowarp.kernels.sampling import displaced_indices, sample
 from isowarp.qa.assessment import body_mask
 from isowarp.registration import anatomy
 from isowarp.registration.inputs import mask_on
-from isowarp.registration.scan import bounding_box
 from isowarp.settings.calibration import modality_of
 
 SIDE_MM = 96.0
@@ -71,7 +71,7 @@ class Subject:
 
     @cached_property
     def box(self) -> Box:
-        return bounding_box(self.region)
+        return mask_box(self.region)
 
     @cached_property
     def signal(self) -> float:
@@ -105,7 +105,7 @@ class Subject:
 
 def _middle(inside: Mask, grid: Grid) -> np.ndarray:
     """The index of the mask's voxel that is nearest to the middle of its box, which a pair of lungs does not hold."""
-    box = bounding_box(inside)
+    box = mask_box(inside)
     lines = np.ix_(*(np.arange(part.start, part.stop, dtype=np.float32) for part in box))
     squared = sum(((line - line.mean()) * mm) ** 2 for line, mm in zip(lines, grid.spacing, strict=True))
     nearest = np.unravel_index(np.argmin(np.where(inside[box], squared, np.inf)), inside[box].shape)
