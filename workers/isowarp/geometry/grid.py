@@ -1,6 +1,5 @@
 """The one type that places an array in the patient."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
@@ -18,6 +17,8 @@ Box = tuple[slice, ...]
 """A part of an array."""
 
 AXIAL = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
+FARTHEST_MM = 1e9
+"""Far beyond any scan, even one that is in micrometres, and near enough that no product overflows."""
 
 
 def apply_matrix(matrix: NDArray[np.floating], points: ArrayLike) -> Points:
@@ -75,7 +76,9 @@ class Grid:
         )
         if min(self.shape) < 1:
             raise InputError("The image has no voxels.")
-        if not (all(map(math.isfinite, self.spacing + self.origin)) and min(self.spacing) > 0):
+        if not (
+            all(abs(mm) < FARTHEST_MM for mm in self.spacing + self.origin) and min(self.spacing) > 1 / FARTHEST_MM
+        ):
             raise InputError("The image's spacing or position is not a usable number.")
         if not _orthonormal(axes):
             raise InputError("The image's axes are not perpendicular unit vectors.")

@@ -4,12 +4,14 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from io import BufferedReader, FileIO
 from pathlib import Path, PurePosixPath
 
 from isowarp.errors import InputError
 from isowarp.io import limits
+from isowarp.io.damage import refusing
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError, NotImplementedError, OSError)
 _ENCRYPTED_FLAG = 0x1
@@ -36,6 +38,17 @@ class Unpacked:
     size_bytes: int = 0
 
 
+class _ArchiveFile(BufferedReader):
+    """zipfile reads the list of entries in one call, and everything else in small blocks."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > limits.MAX_LISTING_BYTES:
+            raise InputError(
+                f"The archive's list of files is past the limit of {limits.MAX_LISTING_BYTES // 2**20} MiB."
+            )
+        return super().read(size)
+
+
 def is_zip(path: Path) -> bool:
     """Judged by the first bytes, so that a cut-off archive is still known as one."""
     with path.open("rb") as file:
@@ -54,11 +67,9 @@ def unpack_zip(archive: Path, folder: Path) -> Unpacked:
 
 
 def _unpack(archive: Path, folder: Path, prefix: str, depth: int, unpacked: Unpacked) -> None:
-    try:
-        opened = zipfile.ZipFile(archive)
-    except _DAMAGE as error:
-        raise InputError("The zip archive is damaged or was cut off before its end.") from error
-    with opened:
+    with ExitStack() as stack:
+        with refusing("The zip archive is damaged or was cut off before its end."):
+            opened = stack.enter_context(zipfile.ZipFile(stack.enter_context(_ArchiveFile(FileIO(archive)))))
         entries = [entry for entry in opened.infolist() if not entry.filename.endswith(("/", "\\"))]
         _charge(entries, unpacked)
         for entry in entries:

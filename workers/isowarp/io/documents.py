@@ -26,7 +26,7 @@ def parse_json(content: bytes | str, what: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
             ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
-            raise InputError(f"{subject} sets {UNSTORABLE.sub('?', name[:40])} twice.")
+            raise InputError(f"{subject} sets {name[:40]} twice.")
         return members
 
     try:

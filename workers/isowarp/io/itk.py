@@ -3,7 +3,8 @@
 ITK works in LPS like the rest of Isowarp, but orders axes (column, row, slice), the reverse of an array's.
 """
 
-import re
+import errno
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,37 +19,34 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry import DisplacementField, Grid, Image, LinearTransform, Transform
-from isowarp.io import limits, nifti
+from isowarp.io import limits, nifti, text_headers
 from isowarp.io.reading import RESEARCH_SUFFIXES, is_research_file
 
 TRANSFORM_SUFFIXES = (".tfm", ".txt", ".mat", ".h5", ".hdf5")
 _UNREADABLE = "The image file is truncated, damaged or not in the format that its name says, or lacks its data file"
-_DATA_FILE = re.compile(rb"^[ \t]*(?:Element)?Data ?File[ \t]*[=:](.*)$", re.MULTILINE | re.IGNORECASE)
+_BEST_DEFLATION = 1032
+"""No file holds more values than this for each of its bytes, whatever its header claims."""
 
 
 def read_image(path: str | Path, volume: int | str | None = None) -> Image:
     """Read a scalar image. A 2D file becomes one slice; `volume` (from 1) chooses among those of a 4D file."""
-    voxels, grid, components = _read(Path(path))
-    if components > 1:
-        raise InputError(f"The file holds {components} values for each voxel, so it is a field or a colour image.")
+    voxels, grid = _read_scalars(Path(path))
     count = len(voxels)
     if str(1 if volume is None and count == 1 else volume) not in map(str, range(1, count + 1)):
         raise InputError(f"The file holds {count} volume{'s' * (count > 1)}; choose a volume from 1 to {count}.")
-    return Image(voxels[int(volume or 1) - 1, ..., 0], grid)
+    return Image(voxels[int(volume or 1) - 1], grid)
 
 
 def read_frames(path: Path) -> tuple[NDArray[np.float32], Grid, float, bool]:
     """A 4D file's volumes, their grid, the step between them, and whether the file says that it is in seconds."""
-    voxels, grid, components = _read(path)
-    if components > 1:
-        raise InputError(f"The file holds {components} values for each voxel, so it is a field or a colour image.")
+    voxels, grid = _read_scalars(path)
     if _is_nifti(path):
-        return voxels[..., 0], grid, *nifti.time_step(path)
+        return voxels, grid, *nifti.time_step(path)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     with _explained(_UNREADABLE):
         reader.ReadImageInformation()
-    return voxels[..., 0], grid, (*reader.GetSpacing(), 0.0, 0.0)[3], False
+    return voxels, grid, (*reader.GetSpacing(), 0.0, 0.0)[3], False
 
 
 def write_frames(frames: NDArray[Any], grid: Grid, step_s: float, path: str | Path) -> None:
@@ -94,7 +92,7 @@ def read_field(path: str | Path) -> DisplacementField:
         raise InputError("The file is not a displacement field, which holds one vector for each voxel.")
     if components == 2:
         vectors = np.pad(vectors, [(0, 0)] * 4 + [(0, 1)])
-    return DisplacementField(vectors[0], grid)
+    return _field(vectors[0], grid)
 
 
 def write_field(field: DisplacementField, path: str | Path) -> None:
@@ -113,6 +111,8 @@ def read_transform(path: str | Path, grid: Grid | None = None) -> Transform:
         return read_field(path)
     _require_file(path)
     with _explained("The file is not an ITK transform (.tfm, .txt, .mat or .h5) or displacement field"):
+        if path.suffix in (".tfm", ".txt"):
+            text_headers.check_transform(path)
         transform = sitk.ReadTransform(str(path))
         size = transform.GetDimension()
         if transform.IsLinear():
@@ -128,7 +128,7 @@ def read_transform(path: str | Path, grid: Grid | None = None) -> Transform:
         geometry = _geometry(grid, size)
         field = sitk.TransformToDisplacementField(transform, sitk.sitkVectorFloat32, grid.shape[::-1][:size], *geometry)
     vectors = sitk.GetArrayFromImage(field).reshape(*grid.shape, size)
-    return DisplacementField(np.pad(vectors, [(0, 0)] * 3 + [(0, 3 - size)]), grid)
+    return _field(np.pad(vectors, [(0, 0)] * 3 + [(0, 3 - size)]), grid)
 
 
 def write_transform(transform: Transform, path: str | Path) -> None:
@@ -154,12 +154,17 @@ def _explained(problem: str) -> Iterator[None]:
     """SimpleITK's own messages are many lines of C++ paths, and often give the reason as "Success"."""
     try:
         yield
-    except RuntimeError as error:
+    except (RuntimeError, UnicodeError) as error:  # the second when ITK's message quotes bytes that are no text
         if "orthonormal" in str(error):
             raise InputError("The image's axes are not perpendicular; resample it onto a rectangular grid.") from error
         raise InputError(f"{problem}.") from error
     except OSError as error:
         raise InputError(f"The file cannot be used: {error.strerror}.") from error
+
+
+def _field(vectors: NDArray[np.float32], grid: Grid) -> DisplacementField:
+    vectors[np.isinf(vectors)] = np.nan  # undefined there, as in a REG
+    return DisplacementField(vectors, grid)
 
 
 def _is_nifti(path: Path) -> bool:
@@ -171,6 +176,13 @@ def _require_file(path: Path) -> None:
         raise InputError(f"There is no file at {path}.")
 
 
+def _read_scalars(path: Path) -> tuple[NDArray[np.float32], Grid]:
+    voxels, grid, components = _read(path)
+    if components > 1:
+        raise InputError(f"The file holds {components} values for each voxel, so it is a field or a colour image.")
+    return voxels[..., 0], grid
+
+
 def _read(path: Path) -> tuple[NDArray[np.float32], Grid, int]:
     """The values with shape (volumes, *grid.shape, components), the grid, and the number of components."""
     _require_file(path)
@@ -180,14 +192,17 @@ def _read(path: Path) -> tuple[NDArray[np.float32], Grid, int]:
         if _is_nifti(path):
             source, path = path, Path(folder, "image.nii")
             not_finite = nifti.unpack_checked(source, path)
-            signs = nifti.unstack_one_slice_field(path)
+            signs, stored_bytes = nifti.unstack_one_slice_field(path), path.stat().st_size
         else:
-            _check_data_file(path)
-            reader.SetImageIO("NrrdImageIO" if path.suffix.lower() in (".nrrd", ".nhdr") else "MetaImageIO")
+            stored_bytes = text_headers.check_header(path)
+            reader.SetImageIO("NrrdImageIO" if text_headers.is_nrrd(path) else "MetaImageIO")
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         limits.check_voxels(reader.GetSize())
-        limits.check_file_bytes(4 * prod(reader.GetSize()) * reader.GetNumberOfComponents())
+        count = prod(reader.GetSize()) * reader.GetNumberOfComponents()
+        limits.check_file_bytes(4 * count)
+        if count > _BEST_DEFLATION * stored_bytes:
+            raise InputError(f"{_UNREADABLE}.")
         image = reader.Execute()
     if "complex" in image.GetPixelIDTypeAsString():
         raise InputError("The image holds complex numbers; save its magnitude instead.")
@@ -197,18 +212,6 @@ def _read(path: Path) -> tuple[NDArray[np.float32], Grid, int]:
         values = values.reshape(3, -1).T * np.array(signs, np.float32)
     values[not_finite % len(values)] = np.nan  # NIfTI stores each component as a volume of its own
     return values.reshape(-1, *grid.shape, values.shape[1]), grid, values.shape[1]
-
-
-def _check_data_file(path: Path) -> None:
-    """An NRRD or MetaImage header may name any file as its voxels, which would let an upload read the server's."""
-    with path.open("rb") as file:
-        header = file.read(2**20)
-    ends = (b"\n\n", b"\n\r\n") if header.startswith(b"NRRD") else (b"\nElementDataFile",)
-    if path.stat().st_size > len(header) and not any(end in header[:-4096] for end in ends):
-        raise InputError("The file does not start with an NRRD or MetaImage header.")
-    for name in map(bytes.strip, _DATA_FILE.findall(header)):
-        if name.upper().startswith(b"LIST") or re.search(rb"[/\\]", name.removeprefix(b"./")):
-            raise InputError("The header keeps its voxels in another folder or a list of files; save it as one file.")
 
 
 def _grid_of(image: sitk.Image) -> Grid:
@@ -272,6 +275,12 @@ def _write(image: sitk.Image, path: Path) -> None:
         with TemporaryDirectory(prefix=".isowarp-", dir=path.parent) as folder:
             plain = Path(folder, path.name.removesuffix(".gz"))
             sitk.WriteImage(image, str(plain))
+            # On a full disk, ITK's NIfTI writer leaves a short file and raises nothing.
+            if (
+                _is_nifti(plain)
+                and plain.stat().st_size < nifti.FIRST_VOXEL_BYTE + sitk.GetArrayViewFromImage(image).nbytes
+            ):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             if path.suffix == ".gz":
                 nifti.compress(plain, Path(folder, path.name))
                 plain.unlink()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from isowarp.errors import InputError
+from isowarp.geometry.grid import FARTHEST_MM
 
 GIB = 2**30
 
@@ -13,8 +14,12 @@ MAX_FILES = 100_000
 """In one folder or archive. A ten-phase 4DCT has about 2,000."""
 MAX_FILE_BYTES = 8 * GIB
 """For one file, once decompressed."""
+MAX_INFLATED_BYTES = GIB // 2
+"""For a DICOM file in the deflated transfer syntax, which can only be unpacked whole, in memory."""
 MAX_UNPACKED_BYTES = 32 * GIB
 """For one archive, the archives inside it included."""
+MAX_LISTING_BYTES = 32 * 2**20
+"""For an archive's list of its entries, which is read whole before they can be counted."""
 MAX_ARCHIVE_DEPTH = 3
 """A zip in a zip in a zip."""
 MAX_FOLDER_DEPTH = 64
@@ -25,6 +30,7 @@ MAX_FRAMES = 100_000
 """In one multi-frame file."""
 MAX_TABLE_BYTES = 20_000_000
 """For landmarks, a trace or a study's report."""
+MAX_LANDMARK_LINES, MAX_TRACE_LINES, MAX_LINE_LENGTH = 50_000, 1_000_000, 10_000
 MAX_SETTINGS_BYTES = 1_000_000
 """For cameras, a pose, tolerances, a calibration or labels' names."""
 MAX_JSON_DEPTH = 32
@@ -34,6 +40,12 @@ def check_voxels(shape: Sequence[int]) -> None:
     """Refuse an image by its stated size, before any memory is spent on it."""
     if prod(shape) > MAX_VOXELS:
         raise InputError(f"The image has {prod(shape):,} voxels, and the limit is {MAX_VOXELS:,}.")
+
+
+def check_geometry(numbers: Sequence[float]) -> None:
+    """Beyond this, squares overflow. ITK then never finishes inverting a matrix."""
+    if not all(abs(number) < FARTHEST_MM for number in numbers):
+        raise InputError("The file is damaged: a position, spacing or direction in it is not a usable number.")
 
 
 def check_file_bytes(size_bytes: int) -> None:

@@ -16,6 +16,8 @@ from isowarp.errors import InputError
 from isowarp.io import limits
 
 _HEADER_BYTES = 348
+FIRST_VOXEL_BYTE = _HEADER_BYTES + 4
+"""In a file without extensions."""
 _FLOAT_TYPES = {16: "f4", 64: "f8"}
 _SIGNS_BY_INTENT = {1006: (-1, -1, 1), 1007: (1, 1, 1)}  # a displacement in RAS; a plain vector, as ITK writes
 _SECONDS_BY_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
@@ -77,6 +79,9 @@ def _layout(header: bytes) -> tuple[int, int, str]:
     (offset,) = struct.unpack_from(f"{order}f", header, 108)
     if not (0 < rank < 8 and min(sizes[:rank]) > 0 and bits >= 8 and 0 <= offset < limits.GIB):
         raise InputError("The NIfTI file is damaged: its header gives an impossible size.")
+    has_qform, has_sform = (code > 0 for code in struct.unpack_from(f"{order}2h", header, 252))
+    spacing, qform, sform = (struct.unpack_from(f"{order}{n}f", header, at) for n, at in ((3, 80), (6, 256), (12, 280)))
+    limits.check_geometry(spacing[:rank] + qform * has_qform + sform * has_sform)
     limits.check_voxels(sizes[: min(rank, 4)])
     data_bytes = prod(sizes[:rank]) * bits // 8
     limits.check_file_bytes(data_bytes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Provenance
+from isowarp.geometry import Provenance, frames_differ
 from isowarp.geometry.couch import Setup, signed_degrees
 from isowarp.geometry.grid import Triple
 from isowarp.io.dicom.projections import Room
@@ -35,7 +35,7 @@ class Placement:
             np.shape(self.isocentre_mm) == (3,) and np.isfinite(self.isocentre_mm).all()
         ):
             raise InputError("The isocentre is three numbers: L, P and S in mm.")
-        if self.plan and self._frame and self.plan.provenance.frame_of_reference not in ("", self._frame):
+        if self.plan and frames_differ(self._frame, self.plan.provenance.frame_of_reference):
             raise InputError("The plan lies in another frame of reference than the CT, so it was not made on it.")
         if self.plan and self.ct:
             check_same_patient(
@@ -89,7 +89,8 @@ class Placement:
         stated = {beam.patient_position for beam in self._beams(room)} | {image.patient_position.upper()}
         positions = [self.patient_position.upper()] if self.patient_position else sorted(stated - {""})
         if len(positions) > 1:
-            raise InputError(f"It and the plan give the patient positions {' and '.join(positions)}; say which holds.")
+            named = " and ".join(position[:8] for position in positions[:4])
+            raise InputError(f"It and the plan give the patient positions {named}; say which holds.")
         if not positions:
             if not (self.ct and self.ct.provenance and self.ct.provenance.patient_position):
                 raise InputError("Its Patient Position is missing; give the plan or the patient position.")

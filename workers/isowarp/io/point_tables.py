@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
@@ -16,6 +17,9 @@ Space = Literal["LPS", "RAS"]
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
 
+MOST_LINES_ABOVE = 200
+"""Titles and comments, before a table's headings."""
+_WHAT = "the landmark file"
 ROLES = {
     **dict.fromkeys(("fixed", "fix", "f", "reference", "ref", "primary"), 0),
     **dict.fromkeys(("moving", "mov", "m", "floating", "secondary"), 1),
@@ -24,7 +28,7 @@ AXES = {"x": 0, "y": 1, "z": 2, "l": 0, "p": 1, "s": 2, "r": 0, "a": 1}
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
 NOT_MILLIMETRES = {"voxel", "voxels", "vox", "pixel", "pixels", "px", "index", "ijk"}
 FILLERS = {"lps", "ras", "pos", "position", "coord", "coordinate", "point", "image", "in"}
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 GROUPED = re.compile(r"[+-]?\d{1,3}(?P<separator>[.,'\s])\d{3}(?!(?P=separator))[.,]\d+")
 """A thousands separator, which only the decimal mark after it makes unambiguous."""
 
@@ -47,9 +51,38 @@ def read_text(source: Path | IO[bytes], what: str) -> str:
     return text
 
 
+def lines_of(text: str, what: str, most: int) -> list[str]:
+    too_many = max(text.count("\n"), text.count("\r")) > most
+    if too_many or max(map(len, lines := text.replace("−", "-").splitlines()), default=0) > limits.MAX_LINE_LENGTH:
+        raise InputError(f"{what.capitalize()} may have {most:,} lines of {limits.MAX_LINE_LENGTH:,} characters.")
+    return lines
+
+
+def numbers_in(row: Row, columns: list[int], width: int, marks: set[str], what: str, blanks: Set[str]) -> list[float]:
+    """A cell among `blanks` is NaN. `marks` gathers the file's decimal marks, of which it may use one."""
+    number, cells = row
+    if any(cells[width:]):
+        raise InputError(f"Line {number} of {what} has more values than the table has columns.")
+    values = []
+    for column in columns:
+        cell = cells[column] if column < len(cells) else ""
+        if grouped := GROUPED.fullmatch(cell):
+            cell = cell.replace(grouped["separator"], "")
+        if cell.casefold() in blanks:
+            cell = "nan"
+        elif not NUMBER.fullmatch(cell):
+            found = f"“{cell[:20]}”" if cell else "nothing"
+            raise InputError(f"Line {number} of {what} has {found} where a number should be.")
+        marks.update(mark for mark in ".," if mark in cell)
+        if len(marks) > 1:
+            raise InputError(f"Line {number} of {what} (“{cell[:20]}”) mixes decimal points and commas; use one.")
+        values.append(float(cell.replace(",", ".")))
+    return values
+
+
 def read_table(text: str) -> tuple[list[str], Points, Space | None]:
     """Each row's label, its three or six coordinates in mm, and the space that the file states, if it does."""
-    lines = text.replace("−", "-").splitlines()
+    lines = lines_of(text, _WHAT, limits.MAX_LANDMARK_LINES)
     for separator in ";\t,| ":
         layout = _layout(_split(lines, separator))
         if layout:
@@ -62,7 +95,7 @@ def read_table(text: str) -> tuple[list[str], Points, Space | None]:
     if not layout.rows:
         raise InputError("The landmark file holds no points.")
     marks: set[str] = set()
-    points = [_coordinates(row, layout, marks) for row in layout.rows]
+    points = [numbers_in(row, layout.columns, layout.width, marks, _WHAT, set()) for row in layout.rows]
     column = layout.label_column
     labels = [cells[column] if column is not None and column < len(cells) else "" for _, cells in layout.rows]
     preamble = "\n".join(lines[: layout.rows[0][0] - 1])
@@ -88,7 +121,7 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 
 
 def _layout(rows: list[Row]) -> _Layout | None:
-    for position, (_, cells) in enumerate(rows):
+    for position, (_, cells) in enumerate(rows[:MOST_LINES_ABOVE]):
         if found := _coordinate_columns(cells):
             names = [cell.casefold() for cell in cells]
             label = next((names.index(name) for name in ("label", "name", "id") if name in names), None)
@@ -141,25 +174,6 @@ def _coordinate_columns(headings: list[str]) -> list[int] | None:
                 return None
             return [found[key][0] for key in keys]
     return None
-
-
-def _coordinates(row: Row, layout: _Layout, marks: set[str]) -> list[float]:
-    number, cells = row
-    if any(cells[layout.width :]):
-        raise InputError(f"Line {number} of the landmark file has more values than the table has columns.")
-    values = []
-    for column in layout.columns:
-        cell = cells[column] if column < len(cells) else ""
-        if grouped := GROUPED.fullmatch(cell):
-            cell = cell.replace(grouped["separator"], "")
-        if not NUMBER.fullmatch(cell):
-            found = f"“{cell[:20]}”" if cell else "nothing"
-            raise InputError(f"Line {number} of the landmark file has {found} where a coordinate should be.")
-        marks.update(mark for mark in ".," if mark in cell)
-        if len(marks) > 1:
-            raise InputError(f"Line {number} of the landmark file (“{cell}”) mixes decimal points and commas; use one.")
-        values.append(float(cell.replace(",", ".")))
-    return values
 
 
 def _space(preamble: str, headings: str) -> Space | None:

@@ -74,7 +74,8 @@ def files_at(path: Path) -> Iterator[list[Path]]:
         with TemporaryDirectory(prefix="isowarp-") as folder:
             unpacked = unpack_zip(path, Path(folder))
             if unpacked.bad:
-                raise InputError(f"The archive's entry {unpacked.bad[0].name!r} is unusable. {unpacked.bad[0].reason}")
+                first = unpacked.bad[0]
+                raise InputError(f"The archive's entry {first.name[-200:]!r} is unusable. {first.reason}")
             yield [entry.path for entry in unpacked.files]
 
 

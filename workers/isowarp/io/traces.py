@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry.cine import Seconds, Trace
-from isowarp.io.point_tables import GROUPED, NUMBER, Row, read_text
+from isowarp.io import limits
+from isowarp.io.point_tables import MOST_LINES_ABOVE, Row, lines_of, numbers_in, read_text
 
 TRACE_SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_COORDINATES = 12
 
+_WHAT = "the trace file"
 _TIME_WORDS = {"time", "timestamp", "t", "times", "seconds", "milliseconds"}
 _AXIS_WORDS = {"x", "y", "z", "lr", "rl", "ap", "pa", "si", "cc", "lat", "lng", "vrt", "amplitude", "position"}
 _SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3}
@@ -34,10 +36,10 @@ def read_trace(path: str | Path) -> Trace:
 
 
 def trace_from(file: Path | IO[bytes]) -> Trace:
-    text = read_text(file, "the trace file")
-    headings, columns, rows = _table(text.replace("−", "-").splitlines())
+    headings, columns, rows = _table(lines_of(read_text(file, _WHAT), _WHAT, limits.MAX_TRACE_LINES))
     marks: set[str] = set()
-    values = np.reshape([_numbers(row, columns, len(headings), marks) for row in rows], (-1, len(columns)))
+    numbers = [numbers_in(row, columns, len(headings), marks, _WHAT, _NO_READING) for row in rows]
+    values = np.reshape(numbers, (-1, len(columns)))
     lost = _lost(values)
     values = values[~lost]
     kept = _in_order(values[:, 0])
@@ -78,7 +80,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _table(lines: list[str]) -> tuple[list[str], list[int], list[Row]]:
     """The headings, the columns of the time and then of each coordinate, and the rows of data."""
-    for first, line in enumerate(lines[:200]):
+    for first, line in enumerate(lines[:MOST_LINES_ABOVE]):
         for separator in ";\t,| ":
             headings = _cells(line.lstrip("#"), separator)
             words = [set(_words(heading)) for heading in headings]
@@ -97,26 +99,6 @@ def _table(lines: list[str]) -> tuple[list[str], list[int], list[Row]]:
                 headings = [f"{heading} {unit}" for heading, unit in zip(headings, units, strict=False)]
             return headings, times + axes, rows
     raise InputError("The trace file needs a row of headings with the time and the coordinates, such as time, x, y, z.")
-
-
-def _numbers(row: Row, columns: list[int], width: int, marks: set[str]) -> list[float]:
-    number, cells = row
-    if any(cells[width:]):
-        raise InputError(f"Line {number} of the trace file has more values than the table has columns.")
-    values = []
-    for column in columns:
-        cell = cells[column] if column < len(cells) else ""
-        if grouped := GROUPED.fullmatch(cell):
-            cell = cell.replace(grouped["separator"], "")
-        if cell.casefold() in _NO_READING:
-            cell = "nan"
-        elif not NUMBER.fullmatch(cell):
-            raise InputError(f"Line {number} of the trace file has “{cell[:20]}” where a number should be.")
-        marks.update(mark for mark in ".," if mark in cell)
-        if len(marks) > 1:
-            raise InputError(f"Line {number} of the trace file (“{cell}”) mixes decimal points and commas; use one.")
-        values.append(float(cell.replace(",", ".")))
-    return values
 
 
 def _in_order(times: Seconds) -> NDArray[np.intp]:

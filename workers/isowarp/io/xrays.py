@@ -12,6 +12,7 @@ from isowarp.errors import InputError
 from isowarp.geometry import Voxels
 from isowarp.geometry.poses import about
 from isowarp.geometry.projection import Camera, Radiograph
+from isowarp.io.damage import refusing
 from isowarp.io.dicom import NotDicomError, read_header
 from isowarp.io.dicom.header import day_taken
 from isowarp.io.dicom.projections import MOST_PIXELS, Projection, Room
@@ -142,7 +143,7 @@ def _picture(path: Path) -> Voxels:
     """Rows and columns as they are stored, whatever spacing or direction the file states."""
     if is_research_file(path):
         return np.squeeze(read_image(path).voxels)
-    try:
+    with refusing("It is damaged, or is not the kind of picture that its name says."):
         if path.suffix.lower() == ".npy":
             stored = np.squeeze(np.load(path, mmap_mode="r", allow_pickle=False))
             _check_size(stored.size, 1)
@@ -151,10 +152,6 @@ def _picture(path: Path) -> Voxels:
             _check_size(picture.width * picture.height, getattr(picture, "n_frames", 1))
             is_grey = len(picture.getbands()) == 1 and picture.mode != "P"
             return np.asarray(picture if is_grey else picture.convert("L"), np.float32)
-    except InputError:
-        raise
-    except (OSError, ValueError, EOFError, SyntaxError, Picture.DecompressionBombError) as error:
-        raise InputError("It is damaged, or is not the kind of picture that its name says.") from error
 
 
 def _check_size(pixels: int, frames: int) -> None:

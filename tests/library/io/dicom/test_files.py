@@ -85,7 +85,7 @@ def test_a_header_that_claims_too_many_voxels_is_refused(tmp_path):
 def test_a_deflated_file_may_not_inflate_past_the_limit(tmp_path, monkeypatch):
     dataset = make_slice(0, np.zeros((512, 512), np.int16))
     dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MAX_INFLATED_BYTES", 100_000)
     with pytest.raises(InputError, match="limit"):
         read_header(save(tmp_path, [dataset])[0])
 

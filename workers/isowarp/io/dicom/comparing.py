@@ -1,11 +1,14 @@
 """Whether two files are one object. The network gives an object a new meta header, and often a new encoding."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 
+from isowarp.errors import InputError
+from isowarp.io.damage import refusing
 from isowarp.io.dicom.files import open_dataset
 from isowarp.io.dicom.pixels import stored_frames
 from isowarp.io.dicom.values import integer
@@ -18,11 +21,10 @@ _IGNORED = frozenset(map(Tag, _PIXEL_KEYWORDS + _FILE_KEYWORDS))
 
 def same_content(one: Path, other: Path) -> bool:
     """True when the decoded pixels are equal, and the attributes too, but for private ones and the time of export."""
-    try:
+    with suppress(InputError), refusing("One of the files is damaged."):
         first, second = open_dataset(one), open_dataset(other)
         return _attributes(first, _IGNORED) == _attributes(second, _IGNORED) and _same_frames(first, second)
-    except Exception:  # pydicom reports a malformed value through a dozen unrelated exception types
-        return False
+    return False
 
 
 def _attributes(dataset: Dataset, ignored: frozenset[int] = frozenset()) -> dict[int, object]:

@@ -84,18 +84,24 @@ def _read(file: BufferedReader, pixels: bool) -> Dataset:
         raise NotDicomError("The file is not DICOM.")
     limits.check_file_bytes(size)
     file.seek(0)
-    _check_inflated_size(file)
+    longest = max(size, _inflated_size(file))
     pixel_extent: list[int] = []
 
     def at_pixels(tag: BaseTag, _vr: str | None, length: int) -> bool:
+        # pydicom would set memory aside for whatever length a damaged element claims.
+        cut_off = longest < length != _UNDEFINED_LENGTH
         if tag < 0x7FE00008 or tag not in _PIXEL_TAGS:
+            if cut_off:
+                raise InputError(_CUT_OFF.format("data"))
             return False
         pixel_extent[:] = file.tell(), length
-        return not pixels
+        return cut_off or not pixels
 
     try:
         dataset = read_partial(file, stop_when=at_pixels, force=True)
         syntax = _transfer_syntax(dataset)
+    except (InputError, MemoryError):
+        raise
     except Exception as error:  # pydicom reports malformed input through a dozen unrelated exception types
         if file.tell() >= size:
             raise InputError(_CUT_OFF.format("header")) from error
@@ -122,20 +128,22 @@ def _starts_with_element(start: bytes, size: int) -> bool:
     return explicit or 0 < int.from_bytes(start[4:8], "little") < min(size, 1024)
 
 
-def _check_inflated_size(file: BufferedReader) -> None:
+def _inflated_size(file: BufferedReader) -> int:
     """pydicom inflates a deflated file in one piece, so its size is measured first, a block at a time."""
-    start = file.read(2048)
+    start, inflated = file.read(2048), 0
     if DeflatedExplicitVRLittleEndian.encode() in start:
         meta = 132 if start[128:132] == b"DICM" else 0
         file.seek(meta + 12 + int.from_bytes(start[meta + 8 : meta + 12], "little"))
-        inflater, inflated = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         try:
             while not inflater.eof and (block := file.read(2**14)):
                 inflated += len(inflater.decompress(block))
-                limits.check_file_bytes(inflated)
+                if inflated > limits.MAX_INFLATED_BYTES:
+                    raise InputError(f"The deflated file is past the limit of {limits.MAX_INFLATED_BYTES >> 20} MiB.")
         except zlib.error as error:
             raise InputError("The DICOM file is damaged: its deflated content cannot be unpacked.") from error
     file.seek(0)
+    return inflated
 
 
 def _transfer_syntax(dataset: Dataset) -> UID:

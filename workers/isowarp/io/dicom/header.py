@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydicom import uid
 from pydicom.dataset import Dataset
 
-from isowarp.errors import InputError
 from isowarp.geometry.provenance import Provenance
+from isowarp.io.damage import refusing
 from isowarp.io.dicom.files import is_image_class, open_dataset, sop_class_of
 from isowarp.io.dicom.frames import Frame, read_frames
 from isowarp.io.dicom.values import integer, items, number, text
@@ -112,12 +112,9 @@ class Header:
 def read_header(path: str | Path) -> Header:
     """Summarise a DICOM file. Raises InputError for a file that is not DICOM, or not whole."""
     dataset = open_dataset(path, pixels=False)
-    try:
+    # Values are converted on first use, and a damaged VR can give them any type.
+    with refusing("The DICOM file is damaged: one of its values cannot be parsed."):
         return _summarise(Path(path), dataset)
-    except InputError:
-        raise
-    except Exception as error:  # values are converted on first use, and a damaged VR can give them any type
-        raise InputError("The DICOM file is damaged: one of its values cannot be parsed.") from error
 
 
 def read_provenance(dataset: Dataset) -> Provenance:

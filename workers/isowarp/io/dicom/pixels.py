@@ -13,6 +13,7 @@ from pydicom.pixels.utils import iter_pixels
 
 from isowarp.errors import InputError
 from isowarp.geometry import Mask
+from isowarp.io.damage import refusing
 from isowarp.io.dicom.files import open_dataset
 from isowarp.io.dicom.frames import Frame
 from isowarp.io.dicom.header import Header
@@ -54,13 +55,11 @@ def stored_frames(dataset: Dataset, indices: Sequence[int]) -> Iterator[Stored]:
     every_frame = len(indices) == (integer(dataset, "NumberOfFrames") or 1)
     # Asked for a view of bits that it must first unpack, mask or swap, pydicom logs a warning for each frame.
     viewable = integer(dataset, "BitsStored") == integer(dataset, "BitsAllocated") in (16, 32, 64)
-    try:
+    syntax = uid.UID(text(dataset.file_meta, "TransferSyntaxUID")).name
+    with refusing(f"The pixel data ({syntax}) is damaged or cannot be decoded."):
         frames = iter_pixels(dataset, indices=None if every_frame else indices, view_only=viewable)
         for _ in indices:
             yield next(frames)
-    except Exception as error:  # each decoder plugin has its own exception types
-        syntax = uid.UID(text(dataset.file_meta, "TransferSyntaxUID")).name
-        raise InputError(f"The pixel data ({syntax}) is damaged or cannot be decoded.") from error
 
 
 def same_pixels(one: Header, other: Header) -> bool:

@@ -13,7 +13,7 @@ from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 from pydicom.values import convert_value
 
-from isowarp.errors import InputError
+from isowarp.io.damage import refusing
 
 _MALFORMED = (ValueError, TypeError, OverflowError, NotImplementedError, BytesLengthException, struct.error)
 
@@ -51,10 +51,8 @@ def is_blank(dataset: Dataset, keyword: str) -> bool:
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     """The items of a sequence. It is parsed on first use, so damage inside it raises InputError only now."""
-    try:
+    with refusing("The DICOM file is damaged: one of its sequences cannot be parsed."):
         element = dataset.get(_tag(keyword))
-    except Exception as error:  # pydicom reports malformed input through a dozen unrelated exception types
-        raise InputError("The DICOM file is damaged: one of its sequences cannot be parsed.") from error
     return list(element.value) if element is not None and element.VR == "SQ" else []
 
 
