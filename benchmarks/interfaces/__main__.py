@@ -1,0 +1,103 @@
+"""Time every feature through the library, the command, the API and the page, cold and warm, at two sizes.
+
+python -m benchmarks.interfaces [--folder FOLDER] [--sizes small large] [--features register ...] [--ways api ...]
+
+A `--folder` keeps the inputs, the uploads and the compiled programs for another run. The inputs are simulated.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.interfaces import ways
+from benchmarks.interfaces.features import FEATURES
+from benchmarks.interfaces.site import Site
+
+WAYS = ("command", "library", "api", "page")
+
+
+def prepare(folder: Path, sizes: list[str]) -> None:
+    """For each size, write the inputs and make an installation that holds them."""
+    from benchmarks.interfaces.inputs import RUNS, SIZES, write_inputs
+    from tests.support.platform_server import Server
+
+    for size in sizes:
+        if (folder / size / "tokens").exists():
+            continue
+        inputs = folder / size / "inputs"
+        shutil.rmtree(folder / size, ignore_errors=True)
+        write_inputs(SIZES[size], inputs)
+        with Server.create(folder / size) as server:
+            site = Site(server)
+            site.upload(*(inputs / name for name in ("pair", "xrays", "cine", "4dct")))
+            site.upload(*(inputs / f"target{run}" for run in range(RUNS)))
+            site.add_library(size, inputs / "atlases")
+        (folder / size / "tokens").write_text(server.tokens["admin"])
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[Site]:
+    """A new server and new workers, on a copy of the prepared installation."""
+    from tests.support.platform_server import Server
+
+    with TemporaryDirectory(dir=folder) as scratch:
+        data = shutil.copytree(folder / "data", Path(scratch, "data"))
+        os.sync()  # Otherwise the server's writes would wait behind the copy.
+        with Server(data, folder / "serve.log", {"admin": (folder / "tokens").read_text()}) as server:
+            ways.wait_until_idle(server.process.pid)
+            yield Site(server)
+
+
+def measure(folder: Path, size: str, names: list[str], chosen: list[str]) -> None:
+    seconds: dict[str, dict[str, list[float]]] = defaultdict(dict)
+
+    def each(way: str, timer) -> None:
+        for feature in features:
+            seconds[feature.label][way] = timer(feature)
+            print(size, way, feature.label, *(f"{value:.2f}" for value in seconds[feature.label][way]), file=sys.stderr)
+
+    with TemporaryDirectory(dir=folder) as outputs:
+        features = [kind(size, folder / "inputs", Path(outputs)) for kind in FEATURES if kind.__name__.lower() in names]
+        for way in chosen:
+            if way in ("command", "library"):
+                each(way, getattr(ways, f"by_{way}"))
+            elif way == "api":
+                with serving(folder) as site:
+                    each(way, partial(ways.by_api, site))
+            else:
+                with serving(folder) as site, ways.browsing(site) as page:
+                    each(way, partial(ways.by_page, site, page))
+    print(f"\n| {size.capitalize()} inputs: cold / warm, in s | {' | '.join(chosen)} |\n{'|---' * (1 + len(chosen))}|")
+    for label, row in seconds.items():
+        print(f"| {label} |", *(" / ".join(f"{value:.1f}" for value in row[way]) + " |" for way in chosen), flush=True)
+
+
+def main() -> None:
+    names = [kind.__name__.lower() for kind in FEATURES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path)
+    parser.add_argument("--sizes", nargs="+", choices=("small", "large"), default=["small", "large"])
+    parser.add_argument("--features", nargs="*", choices=names, default=names)
+    parser.add_argument("--ways", nargs="*", choices=WAYS, default=list(WAYS))
+    given = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        folder = (given.folder or Path(scratch)).resolve()
+        os.environ.update(ISOWARP_DATA=f"{scratch}/own", ISOWARP_WARM_UP="0")
+        os.environ.setdefault(ways.CACHE, str(folder / "compiled"))
+        from isowarp_platform.startup import configure
+
+        configure()
+        prepare(folder, given.sizes)
+        for size in given.sizes:
+            measure(folder / size, size, given.features, given.ways)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,265 @@
+"""Each feature as a user asks for it through the library, the command, the API and the page."""
+
+from pathlib import Path
+
+import isowarp
+from benchmarks.interfaces.site import Site
+
+ORGANS = ("Tumour", "Right lung", "Left lung", "Heart", "Liver")
+STUDY = {"deformations": 20, "estimates": 0, "pairs": 0}
+TRAINING_STEPS = 30
+
+
+class Feature:
+    """`library` and `commands` go from files to files. `api` and `page` start a job on what was uploaded.
+
+    `page` fills in the form, and the runner presses its button. `run` counts the platform's runs, from 0.
+    """
+
+    label: str
+
+    def __init__(self, size: str, inputs: Path, outputs: Path) -> None:
+        self.size, self.inputs, self.out = size, inputs, outputs / type(self).__name__.lower()
+        self.fixed, self.moving = inputs / "pair" / "fixed", inputs / "pair" / "moving"
+        self.field = outputs / "register" / "field.nii.gz"
+
+    def press(self, page, run: int) -> None:
+        page.locator("main form button.primary").click()
+
+
+class Load(Feature):
+    label = "Read, convert or upload a CT"
+
+    def library(self, run: int) -> None:
+        isowarp.read(self.inputs / f"arriving{run}")
+
+    def commands(self, run: int) -> list[list]:
+        return [["convert", self.inputs / f"arriving{run}", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        return lambda: site.upload(self.inputs / f"arriving{run}")
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto("/uploads/")
+
+    def press(self, page, run: int) -> None:
+        page.locator("[name=folder]").set_input_files(self.inputs / f"arriving{run}")
+
+
+class Register(Feature):
+    label = "Register and judge, with a dose"
+
+    def library(self, run: int) -> None:
+        fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
+        found = isowarp.register(fixed, moving)
+        found.save(self.out)
+        quality = isowarp.judge(fixed, moving, found.field, dose=isowarp.read_dose(self.moving / "dose.dcm"))
+        drawn = isowarp.read_structures(self.fixed / "structures.dcm", fixed)
+        quality.save(self.out, [quality.band(structure) for structure in drawn])
+
+    def commands(self, run: int) -> list[list]:
+        pair, organs = [self.fixed, self.moving, "--out", self.out], [f"--structure={name}" for name in ORGANS]
+        dose = ["--dose", self.moving / "dose.dcm", "--fixed-structures", self.fixed / "structures.dcm", *organs]
+        return [["register", *pair], ["qa", *pair, "--transform", self.field, *dose]]
+
+    def api(self, site: Site, run: int):
+        patient = site.patient(self.size, "pair")
+        return site.request("/registrations", fixed_id=patient.volume("fixed"), moving_id=patient.volume("moving"))
+
+    def page(self, site: Site, page, run: int) -> None:
+        patient = site.patient(self.size, "pair")
+        page.goto(f"/patients/{patient.id}/register/?fixed={patient.volume('fixed')}&moving={patient.volume('moving')}")
+
+
+class Propagate(Feature):
+    label = "Propagate five structures"
+
+    def library(self, run: int) -> None:
+        from isowarp.api.structures import save_structures
+
+        fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
+        drawn = isowarp.read_structures(self.moving / "structures.dcm", moving)
+        carried = isowarp.propagate(drawn, fixed, moving, isowarp.read_transform(self.field, fixed, moving))
+        save_structures(carried, fixed, self.out)
+
+    def commands(self, run: int) -> list[list]:
+        given = ["--structures", self.moving / "structures.dcm", "--transform", self.field]
+        return [["propagate", self.fixed, self.moving, *given, "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        patient = site.patient(self.size, "pair")
+        return site.request(
+            "/propagations", registration_id=patient.registration(), structure_ids=patient.structures("moving")
+        )
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto(f"/patients/{site.patient(self.size, 'pair').id}/propagate/")
+
+
+class Accumulate(Feature):
+    label = "Add two doses"
+
+    def library(self, run: int) -> None:
+        fixed, doses = (
+            isowarp.read(self.fixed),
+            [isowarp.read_dose(at / "dose.dcm") for at in (self.fixed, self.moving)],
+        )
+        field = isowarp.read_transform(self.field, fixed, doses[1].image)
+        terms = [isowarp.Contribution(doses[0]), isowarp.Contribution(doses[1], field)]
+        drawn = isowarp.read_structures(self.fixed / "structures.dcm", fixed)
+        isowarp.accumulate(terms, fixed, structures=drawn).save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        doses = [self.fixed / "dose.dcm", self.moving / "dose.dcm", "--transform", "none", "--transform", self.field]
+        return [["accumulate", self.fixed, *doses, "--structures", self.fixed / "structures.dcm", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        patient = site.patient(self.size, "pair")
+        doses = [
+            {"dose_id": patient.dose("fixed")},
+            {"dose_id": patient.dose("moving"), "registration_id": patient.registration()},
+        ]
+        return site.request(
+            "/accumulations", target_id=patient.volume("fixed"), doses=doses, structure_ids=patient.structures("fixed")
+        )
+
+    def page(self, site: Site, page, run: int) -> None:
+        patient = site.patient(self.size, "pair")
+        page.goto(f"/patients/{patient.id}/accumulate/?target={patient.volume('fixed')}")
+        for route in ("As it is", "Warped from"):
+            page.locator("tr", has_text=route).first.get_by_role("checkbox").check()
+
+
+class Segment(Feature):
+    label = "Segment from atlases"
+
+    def library(self, run: int) -> None:
+        isowarp.segment(isowarp.read(self.inputs / f"target{run}"), self.inputs / "atlases").save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        return [["segment", self.inputs / f"target{run}", "--atlases", self.inputs / "atlases", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        target = site.patient(self.size, f"target{run}").volume("target")
+        return site.request("/segmentations", volume_id=target, library_id=site.library(self.size))
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto(f"/patients/{site.patient(self.size, f'target{run}').id}/segment/")
+        page.get_by_label("Library").select_option(page.locator("option", has_text=self.size).get_attribute("value"))
+
+
+class Track(Feature):
+    label = "Track and forecast a cine"
+
+    def library(self, run: int) -> None:
+        cine = isowarp.read_cine(self.inputs / "cine" / "frames")
+        isowarp.track(cine, isowarp.read_structures(self.inputs / "cine" / "structures.dcm", cine.image(0))).save(
+            self.out
+        )
+
+    def commands(self, run: int) -> list[list]:
+        folder = self.inputs / "cine"
+        return [["track", folder / "frames", "--labels", folder / "structures.dcm", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        return site.request("/trackings", **site.patient(self.size, "cine").drawn_reference())
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto(f"/patients/{site.patient(self.size, 'cine').id}/trackings/new/")
+
+
+class Breathe(Feature):
+    label = "Model a 4DCT"
+
+    def library(self, run: int) -> None:
+        phases = isowarp.read_phases(self.inputs / "4dct" / "phases")
+        drawn = isowarp.read_structures(self.inputs / "4dct" / "structures.dcm", phases.images[0])
+        isowarp.model_breathing(phases, drawn).save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        folder = self.inputs / "4dct"
+        return [["breathing", folder / "phases", "--structures", folder / "structures.dcm", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        return site.request("/breathing-models", **site.patient(self.size, "4dct").drawn_reference())
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto(f"/patients/{site.patient(self.size, '4dct').id}/breathing-models/new/")
+
+
+class Locate(Feature):
+    label = "Locate from two X-rays"
+
+    def library(self, run: int) -> None:
+        folder = self.inputs / "xrays"
+        ct = isowarp.read(folder / "ct")
+        views = isowarp.read_xrays([folder / "0.dcm", folder / "90.dcm"], ct, plan=folder / "ct" / "plan.dcm")
+        isowarp.locate(ct, views).save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        folder = self.inputs / "xrays"
+        return [["locate", folder / "ct", folder / "0.dcm", folder / "90.dcm", "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        patient = site.patient(self.size, "xrays")
+        views, plan = [view["id"] for view in patient.listed("xrays")], patient.rt_object("plan")["id"]
+        return site.request("/locations", ct_id=patient.volume("ct"), xray_ids=views, plan_id=plan)
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto(f"/patients/{site.patient(self.size, 'xrays').id}/locate/")
+
+
+class Calibrate(Feature):
+    label = f"Calibration study, 2 × {STUDY['deformations']} cases"
+
+    def library(self, run: int) -> None:
+        from isowarp.settings.study import StudySettings
+
+        scans = [(isowarp.read(folder), None) for folder in (self.moving, self.inputs / "xrays" / "ct")]
+        isowarp.calibrate(scans, StudySettings(**STUDY)).save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        settings = [f"--{name}={value}" for name, value in STUDY.items()]
+        return [["calibrate", self.moving, self.inputs / "xrays" / "ct", *settings, "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        volumes = site.patient(self.size, "pair").volume("moving"), site.patient(self.size, "xrays").volume("ct")
+        scans = [{"volume_id": volume} for volume in volumes]
+        return site.request("/calibration-studies", department_id=site.department, scans=scans, settings=STUDY)
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto("/calibration-studies/new/?modality=CT&structure=")
+        for row in page.locator("label.pick").all():
+            wanted = any(f"{self.size}-{name}" in row.inner_text() for name in ("pair", "xrays"))
+            row.get_by_role("checkbox").set_checked(wanted)
+        page.get_by_text("Settings", exact=True).last.click()
+        for name, value in STUDY.items():
+            page.locator(f"input[name$={name}]").fill(str(value))
+
+
+class Train(Feature):
+    label = f"Train a motion model, {TRAINING_STEPS} steps"
+
+    def library(self, run: int) -> None:
+        from isowarp.settings.motion import MotionTraining
+
+        cines, settings = [isowarp.read_cine(self.inputs / "cine" / "frames")], MotionTraining(steps=TRAINING_STEPS)
+        isowarp.train_motion(cines, self.out / f"library{run}", settings=settings)
+
+    def commands(self, run: int) -> list[list]:
+        frames = self.inputs / "cine" / "frames"
+        return [["train", "motion", frames, f"--steps={TRAINING_STEPS}", "--out", self.out / f"command{run}"]]
+
+    def api(self, site: Site, run: int):
+        volumes = [site.patient(self.size, "cine").drawn_reference()["reference_id"]]
+        return site.request("/models/motion", name="Timed", volume_ids=volumes, settings={"steps": TRAINING_STEPS})
+
+    def page(self, site: Site, page, run: int) -> None:
+        page.goto("/models/new/")
+        for row in page.locator("tbody tr").all():
+            row.locator("select").select_option("training" if self.size in row.inner_text() else "")
+        page.get_by_label("Name").fill("Timed")
+        page.locator("input[name$=steps]").fill(str(TRAINING_STEPS))
+
+
+FEATURES = (Load, Register, Propagate, Accumulate, Segment, Track, Breathe, Locate, Calibrate, Train)
