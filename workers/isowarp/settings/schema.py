@@ -29,7 +29,9 @@ class Option:
     @property
     def label(self) -> str:
         words = self.name.replace("_", " ").capitalize()
-        return f"{words.removesuffix(' mm')} (mm)" if self.name.endswith("_mm") else words
+        stem, _, last = words.rpartition(" ")
+        unit = {"mm": "mm", "percent": "%", "degrees": "°"}.get(last)
+        return f"{stem} ({unit})" if stem and unit else words
 
     def check(self, value: object) -> None:
         accepted = (int, float) if self.kind is float else self.kind
