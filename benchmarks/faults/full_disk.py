@@ -64,7 +64,7 @@ class Web:
             answer = requests.post(f"{self.url}/api{path}", headers=headers, timeout=120, **options)
         except requests.ConnectionError:
             return None, "no answer"
-        return answer.status_code, answer.json().get("detail") or answer.json()["id"]
+        return answer.status_code, answer.json().get("detail") or answer.json().get("id")
 
     def open_upload(self):
         return self.post("/uploads", json={"department_id": str(self.site.department.id)})

@@ -73,7 +73,11 @@ def installed(broker_name, *, data=None):
             yield installation
         except BaseException:
             lines = installation.log.read_text().splitlines() if installation.log.exists() else []
-            print(*[line for line in lines if '"INFO"' not in line][-20:], sep="\n", file=sys.stderr)
+            print(
+                *[line for line in lines if '"INFO"' not in line and "Ctrl+C" not in line][-20:],
+                sep="\n",
+                file=sys.stderr,
+            )
             raise
 
 

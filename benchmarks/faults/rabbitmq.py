@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import kombu
+from kombu.exceptions import OperationalError
 
 from tests.support.servers import free_port
 
@@ -20,8 +21,6 @@ class RabbitMq:
         port, self._names_port = free_port(), free_port()
         self.url = f"amqp://guest:guest@127.0.0.1:{port}//"
         settings = [f"listeners.tcp.1 = 127.0.0.1:{port}", "distribution.listener.interface = 127.0.0.1"]
-        # Far less than a job takes, to show that no job depends on either.
-        settings += ["heartbeat = 5", "consumer_timeout = 5000", "channel_tick_interval = 1000"]
         (self.folder / "rabbitmq.conf").write_text("\n".join(settings) + "\n")
         self._names = subprocess.Popen(["epmd", "-address", "127.0.0.1", "-port", str(self._names_port)])  # noqa: S607
         try:
@@ -49,9 +48,11 @@ class RabbitMq:
             "RUNNING_UNDER_SYSTEMD": "true",  # so that the script becomes the server
         }
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen([SERVER], env=os.environ | variables, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [SERVER], env=os.environ | variables, cwd=self.folder, stdout=log, stderr=log
+            )
         while True:
-            with suppress(OSError, kombu.exceptions.OperationalError), kombu.Connection(self.url) as connection:
+            with suppress(OSError, OperationalError), kombu.Connection(self.url) as connection:
                 connection.ensure_connection(max_retries=0)
                 return
             with suppress(subprocess.TimeoutExpired):

@@ -41,6 +41,19 @@ def jobs_a_second(site, count):
     return count / (max(ended(job).finished_at for job in jobs) - submitted).total_seconds()
 
 
+def hears_again(installation, site):
+    """Looking for jobs every second would hide a worker that no longer hears the broker."""
+    from isowarp_platform.jobs.broker import send
+
+    workers_ready(installation, 1, "nothing_unless_woken")
+    ended(empty_job(site))
+    installation.broker.stop(crash=True)
+    job = empty_job(site)
+    installation.broker.start()
+    until(lambda: send(job) or job.refresh_from_db() or not job.is_active, every_s=0.5)
+    return job.state == "succeeded", "a worker hears the broker again after its restart"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broker", choices=BROKERS, default="redis")
@@ -59,7 +72,8 @@ def main():
             rates[count] = jobs_a_second(site, count * JOBS_EACH)
             print(f"Jobs that wait 1 s, with {count} of the workers: {rates[count]:.2f} a second", flush=True)
         gain = rates[8] / rates[1]
-        report([(max(ends) < 1, "every job ended within 1 s"), (gain >= 7, f"8 workers do {gain:.2f} times as much")])
+        checks = [(max(ends) < 1, "every job ended within 1 s"), (gain >= 7, f"8 workers do {gain:.2f} times as much")]
+        report([*checks, hears_again(installation, site)] if installation.broker else checks)
 
 
 if __name__ == "__main__":

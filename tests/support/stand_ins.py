@@ -19,6 +19,14 @@ def nothing(attempt):
     attempt.succeed()
 
 
+def nothing_unless_woken(attempt):
+    """From its first job on, the worker no longer looks by itself."""
+    from isowarp_workers import lanes
+
+    lanes.LOOK_S = 3600
+    attempt.succeed()
+
+
 def allocate(attempt):
     np.ones(BEYOND_ANY_MACHINE, np.float32)
 

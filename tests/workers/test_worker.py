@@ -2,12 +2,13 @@
 
 import hashlib
 import subprocess
+import sys
 
 import psutil
 import pytest
 import requests
 
-from tests.support import torso
+from tests.support import backend, torso
 from tests.support.platform_data import PATIENT_ID, write_scan
 from tests.support.platform_server import ISOWARP, Server, environment, wait_for
 
@@ -56,6 +57,28 @@ def test_a_job_whose_worker_is_killed_finishes_once(tmp_path, start_worker):
         saved = requests.get(f"{server.url}/api/results/{result['id']}/files/linear.tfm", headers=headers, timeout=60)
         assert hashlib.sha256(saved.content).hexdigest() == result["file_hashes"]["linear.tfm"]
     assert PATIENT_ID not in server.log.read_text()
+
+
+WAKING = """
+import os, threading, types
+from isowarp_platform.startup import configure
+configure()
+from isowarp_platform.jobs import broker, models
+from isowarp_workers.worker import listen
+broker.create_tables()
+woken = threading.Event()
+threading.Thread(target=listen, args=(["couch"], [types.SimpleNamespace(wake=woken.set, idle=woken)])).start()
+while not woken.wait(0.2):
+    broker.send(models.Job(kind="location", queue="couch"))
+os._exit(0)
+"""
+
+
+def test_a_message_wakes_a_worker(tmp_path):
+    """The other tests would pass without, since a worker also looks by itself."""
+    backend.attach(tmp_path)
+    run = subprocess.run([sys.executable, "-c", WAKING], env=environment(tmp_path), capture_output=True, timeout=120)
+    assert (run.returncode, run.stderr) == (0, b"")
 
 
 def test_the_server_replaces_dead_workers_and_leaves_none_behind(tmp_path):

@@ -48,7 +48,7 @@ def run_worker(queues: Sequence[Queue], *, parent_pid: int | None = None) -> NoR
         signal.signal(ending, lambda number, _: signals.put(number))
     for lane in lanes:
         lane.start()
-    threading.Thread(target=_listen, args=(queues, lanes), daemon=True).start()
+    threading.Thread(target=listen, args=(queues, lanes), daemon=True).start()
     log.info("The worker serves %s.", ", ".join(queues))
     with repeating(care.tend, every_s=CARE_S, at_once=True):
         connection.close()
@@ -79,7 +79,9 @@ def _stop(lanes: Sequence[Lane], grace_s: float) -> None:
             log.exception("The job in hand could not be handed back; another worker will find it.")
 
 
-def _listen(queues: Sequence[Queue], lanes: Sequence[Lane]) -> None:
+def listen(queues: Sequence[Queue], lanes: Sequence[Lane]) -> None:
+    """Wake the lanes at each message, for ever. Celery connects again by itself when the broker has been away."""
+
     def hear(job_id: str) -> None:
         for lane in lanes:
             lane.wake()

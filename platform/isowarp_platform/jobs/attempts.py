@@ -20,7 +20,7 @@ from isowarp_platform import faults, storage
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.jobs.hosts import database_time, pid_scope
 from isowarp_platform.jobs.models import Job, JobState, Queue
-from isowarp_platform.jobs.queues import next_in_turn
+from isowarp_platform.jobs.queues import in_turn
 from isowarp_platform.jobs.services import end, enqueue, record_job
 
 log = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ class Attempt:
         return Job.objects.filter(id=self.job.id, attempt=self.job.attempt, state=JobState.RUNNING)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def claim(job_id: UUID) -> Attempt | None:
     """Take a waiting job. Of all the workers that try, however often, one succeeds."""
     now = database_time()
@@ -146,9 +146,12 @@ def claim(job_id: UUID) -> Attempt | None:
 
 def claim_next(queues: Sequence[Queue]) -> Attempt | None:
     """Take the job whose turn it is, for a worker."""
-    while job_id := next_in_turn(queues):
-        if attempt := claim(job_id):
-            return Attempt(attempt.job, patience_s=math.inf)
+    for waiting in in_turn(queues):
+        with transaction.atomic():
+            # Workers that look at the same moment take different jobs, and do not queue up for the first.
+            job_id = waiting.select_for_update(no_key=True, skip_locked=True).values_list("id", flat=True).first()
+            if job_id and (attempt := claim(job_id)):
+                return Attempt(attempt.job, patience_s=math.inf)
     return None
 
 

@@ -1,10 +1,11 @@
 """Which queue each kind of job waits in, and whose turn it is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 
 from isowarp.errors import InputError
 from isowarp_platform.jobs.models import Job, JobKind, JobState, Queue
@@ -56,16 +57,14 @@ def named(names: Iterable[str]) -> list[Queue]:
     return [queue for queue in Queue if queue in wanted]
 
 
-def next_in_turn(queues: Sequence[Queue]) -> UUID | None:
-    """The oldest job of the department whose turn it is, in the first of the queues that has any."""
+def in_turn(queues: Sequence[Queue]) -> Iterator[QuerySet[Job]]:
+    """Each department's waiting jobs, oldest first: queue by queue, and from the department whose turn it is."""
     waiting = Job.objects.filter(state=JobState.QUEUED, queue__in=queues)
     heads = list(waiting.values_list("queue", "department_id").annotate(since=Min("created_at")).order_by("since"))
-    if not heads:
-        return None
-    queue = min((queue for queue, _, _ in heads), key=list(map(str, queues)).index)
-    rivals = [department_id for own, department_id, _ in heads if own == queue]
-    chosen = min(rivals, key=lambda department_id: _share(queue, department_id)) if rivals[1:] else rivals[0]
-    return waiting.filter(queue=queue, department_id=chosen).order_by("created_at").values_list("id", flat=True).first()
+    for queue in queues:
+        rivals = [department_id for own, department_id, _ in heads if own == queue]
+        for department_id in sorted(rivals, key=partial(_share, queue)) if len(rivals) > 1 else rivals:
+            yield waiting.filter(queue=queue, department_id=department_id).order_by("created_at")
 
 
 def _share(queue: str, department_id: UUID) -> tuple[int, float]:
