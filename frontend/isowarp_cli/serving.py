@@ -9,13 +9,15 @@ import ipaddress
 import os
 import socket
 from contextlib import ExitStack
+from typing import cast
 
 from django.conf import settings
 from django.urls import reverse
-from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
+from waitress.server import BaseWSGIServer, create_server
 
 from isowarp.io.limits import MAX_FILE_BYTES
 from isowarp_cli.listening import cannot_listen, set_up_process, taking_in
+from isowarp_cli.spooling import Channel
 from isowarp_cli.supervising import kept_running, supervising
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import User
@@ -64,11 +66,11 @@ def _listen(host: str, port: int) -> socket.socket:
         raise cannot_listen(host, port, error) from None
 
 
-def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer | MultiSocketServer:
+def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer:
     settings.ALLOWED_HOSTS.append(_name(listener, host))
     reverse(settings.LOGIN_URL)  # It loads every view, which the first request would otherwise wait for.
     gc.freeze()  # A full collection would go through all that has been imported, and stall every thread meanwhile.
-    return create_server(
+    created = create_server(
         application,
         sockets=[listener],
         threads=threads,
@@ -79,6 +81,9 @@ def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer 
         max_request_body_size=MAX_FILE_BYTES + CHUNK_BYTES,
         clear_untrusted_proxy_headers=False,  # `isowarp_platform.proxies` decides whom to believe.
     )
+    server = cast(BaseWSGIServer, created)  # It has one socket.
+    server.channel_class = Channel
+    return server
 
 
 def _name(listener: socket.socket, host: str) -> str:
