@@ -3,11 +3,13 @@
 from playwright.sync_api import expect
 
 from isowarp_platform.jobs.attempts import claim
+from isowarp_platform.jobs.models import Job
 from tests.support.reviewable import add_patient, add_queued, finish
 
 
 def test_the_worklist_follows_a_job_through_failure_retry_and_cancellation(committed_site, visit):
     registration = add_queued(committed_site, add_patient(committed_site))
+    Job.objects.filter(id=registration.job_id).update(requested_by=committed_site.reviewer)
     page = visit("reviewer", "/")
     attempt = claim(registration.job_id)
     page.get_by_role("link", name="Phantom, Box").focus()

@@ -23,12 +23,15 @@ from isowarp_platform.results.models import Computation
 from isowarp_platform.results.uses import Use, kind_label, uses_in_words
 from isowarp_platform.worklist import NO_VERDICT
 from isowarp_web import wording
+from isowarp_web.poses import rigid_motion
 
 register = template.Library()
 register.filter(wording.figure)
 register.filter(wording.value_in_words)
 register.filter(wording.in_words)
-register.filter(wording.ranges)
+register.filter(wording.fractions_counted)
+register.filter(wording.signed)
+register.filter(rigid_motion)
 register.filter(wording.signer)
 register.filter(kind_label)
 register.filter(uses_in_words)
@@ -87,6 +90,13 @@ def nav_link(context: template.RequestContext, label: str, route: str, *routes_w
 @register.filter
 def any_running(requests: Iterable[Computation | Sending | Upload]) -> bool:
     return any(request.job and request.job.is_active for request in requests)
+
+
+@register.simple_tag(takes_context=True)
+def refresh_interval(context: template.RequestContext, *lists: Iterable[Computation | Sending | Upload]) -> str:
+    """Quick only for whoever waits, since everyone else's open lists would together fill the server."""
+    active = [one.job for rows in lists for one in rows if one.job and one.job.is_active]
+    return "1s" if any(job.requested_by_id == context["user"].id for job in active) else "5s" if active else "10s"
 
 
 @register.filter

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from uuid import UUID
 
 from django.apps import apps
-from django.db.models import Model
+from django.db.models import Model, Value
 from django.http import Http404
 
 from isowarp_platform.jobs.models import Job
@@ -20,7 +20,7 @@ def computations_of(jobs: Iterable[Job]) -> list[Computation]:
     """The requests of those jobs that have one, in the same order and ready for a list, in one query for each kind."""
     by_id = {job.id: job for job in jobs}
     found: dict[UUID, Computation] = {}
-    for model in computation_models():
+    for model in _models_holding(list(by_id)):
         requests = model._default_manager.filter(job_id__in=by_id).select_related("patient", *model.related)
         for request in requests.defer(*_slice_lists(model)).prefetch_related(*model.prefetched):
             request.job = by_id[request.job_id]
@@ -32,6 +32,16 @@ def computation_of(job: Job) -> Computation:
     if not (found := computations_of([job])):
         raise Http404
     return found[0]
+
+
+def _models_holding(job_ids: list[UUID]) -> list[type[Computation]]:
+    """Most lists hold few kinds, and the joins of each kind take longer to prepare than this one query."""
+    models = computation_models()
+    first, *others = (
+        model._default_manager.filter(job_id__in=job_ids).order_by().values_list(Value(index))
+        for index, model in enumerate(models)
+    )
+    return [models[index] for (index,) in first.union(*others)]
 
 
 def _slice_lists(model: type[Computation]) -> Iterator[str]:
