@@ -28,6 +28,11 @@ class Group:
         return sum(one.within_limit is True for one in self.judged)
 
 
+def evidence(stored: Stored) -> list[Mapping[str, Any]]:
+    """Without an X-ray alignment's correction, which has a table of its own."""
+    return [one for one in stored if not one["name"].startswith(("couch_", "offset_"))]
+
+
 def grouped(stored: Stored) -> list[Group]:
     """The region first, and then the structures in their stored order."""
     groups = {"": Group("")}

@@ -1,6 +1,6 @@
 """How stored names and numbers are put into words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from isowarp_platform.accounts.models import User
@@ -18,7 +18,7 @@ RESULT_STATES = {
     "failed": "Failed",
     "cancelled": "Cancelled",
 }
-ABBREVIATIONS = {"mind": "MIND", "sha256": "SHA-256", "cpu": "CPU", "gpu": "GPU"}
+ABBREVIATIONS = {"mind": "MIND", "ct": "CT", "sha256": "SHA-256", "cpu": "CPU", "gpu": "GPU"}
 UNIT_SUFFIXES = {"mm": "(mm)", "ms": "(ms)", "s": "(s)", "seconds": "(s)", "degrees": "(°)", "gy": "(Gy)", "cc": "(cc)"}
 
 
@@ -45,6 +45,22 @@ def ranges(numbers: Sequence[int]) -> str:
     firsts = sorted(number for number in numbers if number - 1 not in numbers)
     lasts = sorted(number for number in numbers if number + 1 not in numbers)
     return ", ".join(f"{a}–{b}" if b > a else f"{a}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def fractions_counted(fractions: int | None, delivered: Sequence[int] | None) -> str:
+    """Which part of a dose enters a sum."""
+    if delivered:
+        return f"Fraction{'s' * (len(delivered) > 1)} {ranges(delivered)}, from a dose of {fractions}"
+    return f"Whole, in {fractions} fraction{'s' * (fractions > 1)}" if fractions else "Whole"
+
+
+def signed(value: float) -> str:
+    """To a tenth, with its sign unless that rounds to zero."""
+    return f"{value:+.1f}".replace("-", "−") if round(value, 1) else "0.0"
+
+
+def position_in_words(position_mm: Iterable[float]) -> str:
+    return f"({', '.join(str(round(part)) for part in position_mm)}) mm".replace("-", "−")
 
 
 def figure(value: float) -> str:

@@ -15,7 +15,7 @@ from isowarp_platform.results.models import Result, ReviewState
 from isowarp_platform.results.standing import check_signed
 from isowarp_platform.results.uses import uses_in_words
 from isowarp_platform.reviews.selectors import list_comments, list_decisions
-from isowarp_web.report import fonts, sections
+from isowarp_web.report import fonts, outcomes, sections
 from isowarp_web.report.text import SMALL, STRONG, Style, Text, draw_line, fitted
 from isowarp_web.wording import RESULT_STATES
 
@@ -23,6 +23,17 @@ MARGIN = 18 * mm
 LEFT = MARGIN + 6
 """Where text begins, inside the padding of ReportLab's frame."""
 DISCLAIMER = "Isowarp is not a certified medical device."
+PAGE_COUNT = "count"
+
+
+class _Counting(Canvas):
+    """Every page refers to one drawing of their number, which is made last. So a missing page can be noticed."""
+
+    def save(self) -> None:
+        self.beginForm(PAGE_COUNT)
+        draw_line(self, A4[0] - LEFT - 20, 11 * mm, f"of {self.getPageNumber() - 1}", SMALL)
+        self.endForm()
+        super().save()
 
 
 def write_report(user: User, result: Result) -> BytesIO:
@@ -38,8 +49,9 @@ def write_report(user: User, result: Result) -> BytesIO:
         draw_line(canvas, LEFT, height - 12 * mm, fitted(result.patient.label, SMALL, 290), SMALL)
         draw_line(canvas, LEFT + 300, height - 12 * mm, f"{result.id.hex[:8]} · {state}", SMALL)
         draw_line(canvas, LEFT, 11 * mm, DISCLAIMER, SMALL)
-        draw_line(canvas, LEFT + 170, 11 * mm, fitted(printed, SMALL, 270), SMALL)
-        draw_line(canvas, width - LEFT - 26, 11 * mm, f"Page {document.page}", SMALL)
+        draw_line(canvas, LEFT + 170, 11 * mm, fitted(printed, SMALL, 255), SMALL)
+        draw_line(canvas, width - LEFT - 48, 11 * mm, f"Page {document.page}", SMALL)
+        canvas.doForm(PAGE_COUNT)
 
     output = BytesIO()
     margins: dict[str, Any] = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
@@ -48,7 +60,7 @@ def write_report(user: User, result: Result) -> BytesIO:
         output, pagesize=A4, title=f"{result.label}: review report", author="Isowarp", **margins
     )
     with fonts.LOCK:
-        document.build(_story(user, result), onFirstPage=frame, onLaterPages=frame)
+        document.build(_story(user, result), onFirstPage=frame, onLaterPages=frame, canvasmaker=_Counting)
     output.seek(0)
     return output
 
@@ -67,7 +79,9 @@ def _story(user: User, result: Result) -> list[Flowable]:
         *sections.request(computation, result),
         *sections.proposal(result),
         *sections.signatures(decisions),
+        *outcomes.outcome(result),
         *sections.pictures(computation, result, decisions[0].rejected_parts if decisions else []),
+        *outcomes.histograms(result),
         *sections.measurements(result),
         *sections.remarks(result, list(list_comments(user, result))),
         *sections.record(result),

@@ -12,7 +12,8 @@ from isowarp_web.report.text import SMALL, Style, draw_line, fitted
 from isowarp_web.wording import value_in_words
 
 GAP = 4
-TALLEST = 165
+RULE = HexColor("#ccd3dd")
+TALLEST = 150
 LETTER = Style(7, BOLD, white)
 
 
@@ -35,7 +36,7 @@ class Panes(Flowable):
             left = number * (each + GAP)
             if pane.edges:
                 canvas.setFillGray(0)
-                canvas.rect(left, 0, each, height, stroke=0, fill=1)
+                canvas.rect(left - 0.5, -0.5, each + 1, height + 1, stroke=0, fill=1)
             canvas.drawImage(ImageReader(pane.image), left, 0, each, height, preserveAspectRatio=True, mask="auto")
             draw_line(canvas, left + 3, 3, pane.name, LETTER)
             places = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageDraw
 from plotly.colors import diverging, sequential
 from skimage.measure import points_in_poly
 from skimage.segmentation import find_boundaries
@@ -17,14 +17,16 @@ from isowarp.geometry import Voxels
 from isowarp_platform import viewing
 from isowarp_platform.viewing.doses import sample_dose
 from isowarp_platform.viewing.manifests import Manifest
-from isowarp_web.wording import dose_quantity
+from isowarp_web.wording import dose_quantity, position_in_words
 
 Pixels = NDArray[np.floating[Any]]
 RISING = np.array([ImageColor.getrgb(colour) for colour in sequential.Viridis]) / 255
 DIVERGING = np.array([ImageColor.getrgb(colour) for colour in diverging.PuOr_r]) / 255
 """Neither relies on telling red from green."""
 OPACITY = 0.6
-LONGEST_PX = 520
+LONGEST_PX = 640
+MARGIN_PX = 36
+LEAST_DOSE_SHARE = 0.1
 HATCH_PX = 9
 
 
@@ -65,7 +67,12 @@ class Cut:
     folder: Path
     scene: Manifest
     axis: int
-    index: int
+    place: NDArray[np.int_]
+    """The voxel that all three planes pass through."""
+
+    @property
+    def index(self) -> int:
+        return int(self.place[self.axis])
 
     def enlarged(self, plane: NDArray[Any]) -> NDArray[Any]:
         extent_mm = np.delete(np.multiply(self.scene["shape"], self.scene["spacing_mm"]), self.axis)
@@ -83,9 +90,21 @@ class Cut:
         shades = np.nan_to_num((self.values(channel) - window["level"]) / window["width"] + 0.5)
         return np.repeat(np.clip(shades, 0, 1)[..., None], 3, axis=-1)
 
-    def pane(self, pixels: Pixels) -> Pane:
+    def pane(self, pixels: Pixels, *, marked: bool = False) -> Pane:
+        """With `marked`, four ticks point at the place."""
         plane = self.scene["planes"][self.axis]
-        return Pane(Image.fromarray(np.rint(255 * pixels).astype(np.uint8)), plane["name"], plane["labels"])
+        picture = Image.fromarray(np.rint(255 * pixels).astype(np.uint8))
+        y, x = (np.delete((self.place + 0.5) / self.scene["shape"], self.axis) * pixels.shape[:2]).tolist()
+        # Where the fixed image shows anything, since a small field of view would be lost in its empty grid.
+        shown = np.vstack([np.argwhere(self.grey("fixed")[..., 0] > 0.1), (y, x)])
+        (top, left), (bottom, right) = shown.min(axis=0) - MARGIN_PX, shown.max(axis=0) + MARGIN_PX
+        pen, (near, far) = ImageDraw.Draw(picture), np.multiply((0.03, 0.07), max(bottom - top, right - left))
+        for across, down in ((1, 0), (-1, 0), (0, 1), (0, -1)) if marked else ():
+            ends = (x + near * across, y + near * down, x + far * across, y + far * down)
+            for colour, width in (("black", 4), ("white", 2)):
+                pen.line(ends, colour, width)
+        box = (max(left, 0), max(top, 0), min(right, picture.width), min(bottom, picture.height))
+        return Pane(picture.crop(box), plane["name"], plane["labels"])
 
 
 def strips(scene_folder: Path, own_folder: Path, left_out: Sequence[str] = ()) -> Iterator[Strip]:
@@ -105,18 +124,17 @@ def strips(scene_folder: Path, own_folder: Path, left_out: Sequence[str] = ()) -
     elif maps and maps[0]["places"]:
         place, why = np.array(maps[0]["places"][0]), f"the worst place of the map “{maps[0]['label']}”"
     place = np.clip(np.rint(place).astype(int), 0, np.subtract(scene["shape"], 1))
-    position = ", ".join(f"{part:.0f}".replace("-", "−") for part in (to_patient @ [*place, 1])[:3])
-    through = f"Through {why}, at LPS ({position}) mm."
-    cuts = [
-        Cut(scene_folder, scene, axis, int(place[axis]))
-        for axis in range(3)
-        if min(np.delete(scene["shape"], axis)) > 1
-    ]
+    through = f"Through {why}, at LPS {position_in_words((to_patient @ [*place, 1])[:3])}."
+    cuts = [Cut(scene_folder, scene, axis, place) for axis in range(3) if min(np.delete(scene["shape"], axis)) > 1]
     if dose:
         scale = Scale(RISING, (0, dose["max"] or 1), dose["unit"])
         doses = [cut.enlarged(sample_dose(own_folder, dose, scene, cut.axis, cut.index)) for cut in cuts]
+        # As in a heat map, what is infinite is hatched and what is not a number has no colour.
+        least = LEAST_DOSE_SHARE * scale.limits[1]
+        doses = [np.select([np.isnan(gy), gy < least], [np.inf, np.nan], gy) for gy in doses]
         panes = [cut.pane(_washed(cut, values, scale)) for cut, values in zip(cuts, doses, strict=True)]
-        yield Strip(dose_quantity(dose["dose_type"]), through, panes, scale)
+        key = f"Below {LEAST_DOSE_SHARE:.0%} of its dose there is no colour. Where it is hatched, the dose is unknown."
+        yield Strip(dose_quantity(dose["dose_type"]), f"{through} {key}", panes, scale)
     elif shown:
         shapes = json.loads(viewing.contours_path(own_folder).read_bytes())["structures"]
         panes = [cut.pane(_outlined(cut, [(shapes[one["index"]], one["colour"]) for one in shown])) for cut in cuts]
@@ -131,10 +149,9 @@ def strips(scene_folder: Path, own_folder: Path, left_out: Sequence[str] = ()) -
     for shown_map in maps[:1]:
         colours = {"high": RISING, "low": RISING[::-1], "both": DIVERGING}[shown_map["worst"]]
         scale = Scale(colours, shown_map["limits"], shown_map["unit"], shown_map.get("tolerance"))
-        panes = [cut.pane(_washed(cut, cut.values(shown_map["name"]), scale)) for cut in cuts]
-        yield Strip(
-            shown_map["label"], f"{shown_map['note']} Hatched parts, if any, are unverified.".strip(), panes, scale
-        )
+        panes = [cut.pane(_washed(cut, cut.values(shown_map["name"]), scale), marked=True) for cut in cuts]
+        key = "Ticks point at the place that the planes pass through. Hatched parts, if any, are unverified."
+        yield Strip(shown_map["label"], f"{shown_map['note']} {key}".strip(), panes, scale)
 
 
 def _to_index(scene: Manifest, points_mm: Any) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from reportlab.platypus import CondPageBreak, Flowable, KeepTogether, Spacer, Ta
 
 from isowarp.measurement import Measurement
 from isowarp_platform import viewing
+from isowarp_platform.jobs.models import JobKind
 from isowarp_platform.patients.models import Volume, readable_name
 from isowarp_platform.registrations.guidance import Guidance
 from isowarp_platform.registrations.models import Registration
@@ -21,18 +22,23 @@ from isowarp_platform.results.models import Computation, Result
 from isowarp_platform.results.uses import Use, uses_in_words
 from isowarp_platform.reviews.models import Comment, Decision, Verdict
 from isowarp_web import wording
-from isowarp_web.measurements import grouped, limit_in_words, short_label
-from isowarp_web.report.figures import ColourBar, Panes, Swatch
+from isowarp_web.measurements import evidence, grouped, limit_in_words, short_label
+from isowarp_web.report.figures import RULE, ColourBar, Panes, Swatch
 from isowarp_web.report.fonts import BOLD
-from isowarp_web.report.pictures import Pane, strips
+from isowarp_web.report.pictures import Pane, Strip, strips
 from isowarp_web.report.text import BODY, SMALL, STRONG, Style, Text
 from isowarp_web.templatetags.pages import summary
 
 Section = Iterator[Flowable]
 ALARM = Style(font=BOLD, colour=HexColor("#b3261e"))
-RULE = HexColor("#ccd3dd")
+TITLE = Style(11, BOLD)
 LEGEND_COLUMNS = 4
 MOST_HASHES = 30
+MOST_UNSPLIT_ROWS = 12
+_OWN_PICTURES: dict[str, tuple[str, str]] = {
+    JobKind.LOCATION: ("X-ray", "With the CT's edges before the match, and after it."),
+    JobKind.TRACKING: ("Worst frame", "The true frame is magenta and its estimate green; where they agree it is grey."),
+}
 
 
 def moment(at: datetime) -> str:
@@ -40,7 +46,19 @@ def moment(at: datetime) -> str:
 
 
 def heading(words: str, room: float = 70) -> Section:
-    yield from (CondPageBreak(room), Spacer(0, 11), Text(words, Style(11, BOLD)), Spacer(0, 2))
+    yield from (CondPageBreak(room), Spacer(0, 11), Text(words, TITLE), Spacer(0, 2))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], percents: Sequence[float]) -> Table:
+    style: list[Any] = [
+        ("VALIGN", (0, 0), (-1, -1), "TOP"),
+        ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
+        ("LEFTPADDING", (0, 0), (-1, -1), 0),
+        ("RIGHTPADDING", (0, 0), (-1, -1), 2),
+        ("BOTTOMPADDING", (0, 0), (-1, -1), 1),
+    ]
+    cells = [[Text(words, SMALL) for words in headings], *rows]
+    return Table(cells, colWidths=[f"{percent}%" for percent in percents], repeatRows=1, style=style)
 
 
 def facts(*pairs: tuple[str, object]) -> Section:
@@ -95,7 +113,8 @@ def proposal(result: Result) -> Section:
             label="Verdict",
         )
         error = None if result.predicted_error_mm is None else f"{result.predicted_error_mm:.1f} mm"
-        yield from facts(("Estimated error", error), ("Reasons", "\n".join(result.proposal_reasons)))
+        reasons = "\n".join(f"• {reason}" for reason in result.proposal_reasons)
+        yield from facts(("Estimated error", error), ("Reasons", reasons))
 
 
 def signatures(decisions: Sequence[Decision]) -> Section:
@@ -131,45 +150,47 @@ def signatures(decisions: Sequence[Decision]) -> Section:
 
 
 def pictures(computation: Computation, result: Result, left_out: Sequence[str]) -> Section:
-    for strip in strips(_scene_folder(computation, result), result.viewer_folder, left_out):
-        if not strip.panes:
-            continue
-        parts = [Spacer(0, 11), Text(strip.title, Style(11, BOLD))]
-        parts += [Text(strip.caption, SMALL)] if strip.caption else []
-        yield KeepTogether(
-            [*parts, Spacer(0, 3), Panes(strip.panes), *([ColourBar(strip.scale)] if strip.scale else [])]
-        )
-        if swatches := [Swatch(name, colour) for name, colour in strip.legend]:
-            rows = [swatches[start : start + LEGEND_COLUMNS] for start in range(0, len(swatches), LEGEND_COLUMNS)]
-            yield Table(
-                [[*row, *[""] * (LEGEND_COLUMNS - len(row))] for row in rows],
-                colWidths=["25%"] * LEGEND_COLUMNS,
-                rowHeights=13,
-            )
-    for name in sorted(result.file_hashes):
-        if Path(name).match("picture-*.png"):
-            title = wording.in_words(Path(name).stem.removeprefix("picture-").lstrip("0123456789-").replace("-", "_"))
-            with Image.open(result.checked_file(name)) as picture:
-                figure = Panes([Pane(picture.convert("RGBA"), "", {})], tallest=260)
-            yield KeepTogether([Spacer(0, 11), Text(title, Style(11, BOLD)), Spacer(0, 3), figure])
+    """The result's own pictures or, with none, planes through its scene. Those stay on one page, to be compared."""
+    own = sorted((name for name in sorted(result.file_hashes) if Path(name).match("picture-*.png")), key=len)
+    for number, name in enumerate(own):
+        title, caption = _OWN_PICTURES.get(result.kind, ("Picture", ""))
+        views = result.details.get("views", [])
+        title += f" {number + 1}: {views[number]['label']}" if number < len(views) else ""
+        with Image.open(result.checked_file(name)) as picture:
+            figure = Panes([Pane(picture.convert("RGBA"), "", {})], tallest=240)
+        yield KeepTogether([Spacer(0, 11), Text(title, TITLE), Text(caption, SMALL), Spacer(0, 3), figure])
+    cut = () if own else strips(_scene_folder(computation, result), result.viewer_folder, left_out)
+    if parts := [part for strip in cut if strip.panes for part in _strip(strip)]:
+        yield KeepTogether(parts)
+
+
+def _strip(strip: Strip) -> Section:
+    yield from (Spacer(0, 11), Text(strip.title, TITLE))
+    if strip.caption:
+        yield Text(strip.caption, SMALL)
+    yield from (Spacer(0, 3), Panes(strip.panes))
+    if strip.scale:
+        yield ColourBar(strip.scale)
+    if swatches := [Swatch(name, colour) for name, colour in strip.legend]:
+        rows = [swatches[start : start + LEGEND_COLUMNS] for start in range(0, len(swatches), LEGEND_COLUMNS)]
+        cells = [[*row, *[""] * (LEGEND_COLUMNS - len(row))] for row in rows]
+        yield Table(cells, colWidths=["25%"] * LEGEND_COLUMNS, rowHeights=13)
 
 
 def measurements(result: Result) -> Section:
     if not result.measurements:
         return
-    rows: list[list[object]] = [[Text(words, SMALL) for words in ("Measurement", "Value", "Tolerance", "Outcome")]]
-    for group in grouped(result.measurements):
-        several = bool(group.structure) and len(group.judged) + len(group.others) > 1
-        rows += [[Text(group.structure, STRONG), "", "", ""]] if several else []
-        rows += [_row(one, short_label(one) if several else one.label) for one in (*group.judged, *group.others)]
-    style: list[Any] = [
-        ("VALIGN", (0, 0), (-1, -1), "TOP"),
-        ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
-        ("LEFTPADDING", (0, 0), (-1, -1), 0),
-        ("BOTTOMPADDING", (0, 0), (-1, -1), 1),
-    ]
-    yield from heading("Measurements", room=100)
-    yield Table(rows, colWidths=["57%", "16%", "15%", "12%"], repeatRows=1, style=style)
+    rows: list[list[object]] = []
+    whole: list[Any] = []
+    for group in grouped(evidence(result.measurements)):
+        figures = [_row(one) for one in (*group.judged, *group.others)]
+        if group.structure:  # On another page, its figures would have no name.
+            rows.append([Text(group.structure, STRONG), "", "", ""])
+            whole.append(("NOSPLIT", (0, len(rows)), (-1, len(rows) + min(len(figures), MOST_UNSPLIT_ROWS))))
+        rows += figures
+    listed = table(("Measurement", "Value", "Tolerance", "Outcome"), rows, (57, 16, 15, 12))
+    listed.setStyle(whole)
+    yield from (*heading("Measurements", room=100), listed)
 
 
 def remarks(result: Result, comments: Sequence[Comment]) -> Section:
@@ -183,9 +204,11 @@ def remarks(result: Result, comments: Sequence[Comment]) -> Section:
 
 
 def record(result: Result) -> Section:
-    yield from heading("Method, and what a signature binds")
+    settings = dict(result.settings)
+    yield from heading("Method, and what a signature binds", room=150)
     yield from facts(
-        ("Settings", wording.value_in_words(result.settings).replace("\n", "; ")),
+        ("Method", wording.in_words(str(settings.pop("name", "")))),
+        ("Settings", wording.value_in_words(settings).replace("\n", "; ")),
         ("Software", f"Isowarp {result.software_version}, on {result.device}"),
         *((wording.in_words(name), version) for name, version in result.versions.items()),
     )
@@ -219,9 +242,9 @@ def _scene_folder(computation: Computation, result: Result) -> Path:
     return next(iter(volumes.values())).viewer_folder
 
 
-def _row(one: Measurement, label: str) -> list[object]:
+def _row(one: Measurement) -> list[object]:
     missing = "Failed" if one.state == "failed" else "Not applicable"
     value = missing if one.value is None else f"{wording.figure(one.value)} {one.unit}"
     limit = f"{limit_in_words(one)} {one.unit}" if one.limit is not None else ""
     outcome = {True: Text("Within"), False: Text("Not met", ALARM), None: Text("")}[one.within_limit]
-    return [[Text(label), *([Text(one.note, SMALL)] if one.note else [])], Text(value), Text(limit), outcome]
+    return [[Text(short_label(one)), *([Text(one.note, SMALL)] if one.note else [])], Text(value), Text(limit), outcome]
