@@ -19,6 +19,8 @@ COLOURS = {
     "ssim": "#5ed6e6",
     "estimate": "#6fd6a8",
 }
+DASHES = {"dice": "dash", "jaccard": "dot", "hausdorff": "longdash", "hausdorff_95": "dashdot", "nmi": "longdashdot"}
+"""So that no two curves differ only in a colour that some readers cannot tell apart."""
 GUIDE = {"mode": "lines", "line": {"color": "#46556a", "dash": "dot"}, "showlegend": False, "hoverinfo": "skip"}
 COLUMNS = 4
 
@@ -29,7 +31,8 @@ def _columns(pairs: Sequence[Sequence[float]]) -> dict[str, list[float]]:
 
 def _named(criterion: str) -> dict[str, Any]:
     colour = {"color": COLOURS[criterion]}
-    return {"name": CRITERIA[criterion].label, "legendgroup": criterion, "line": colour, "marker": colour}
+    line = colour | {"dash": DASHES.get(criterion, "solid")}
+    return {"name": CRITERIA[criterion].label, "legendgroup": criterion, "line": line, "marker": colour}
 
 
 def roc_figure(analysis: Analysis, active: Mapping[str, Any] | None) -> Figure:
@@ -53,8 +56,8 @@ def roc_figure(analysis: Analysis, active: Mapping[str, Any] | None) -> Figure:
         data.append({**places, **style, **hover, "marker": marker, "mode": "markers", "showlegend": False})
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%"}
     layout = {
-        "height": 540,
-        "legend": {"x": 0.99, "xanchor": "right", "y": 0.02, "yanchor": "bottom", "tracegroupgap": 0},
+        "height": 600,
+        "legend": {"orientation": "h", "y": -0.13, "yanchor": "top", "tracegroupgap": 0, "itemwidth": 40},
         "xaxis": {**axis, "title": {"text": "Acceptable cases flagged"}},
         "yaxis": {**axis, "title": {"text": "Unacceptable cases flagged"}},
     }

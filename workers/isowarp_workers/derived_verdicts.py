@@ -27,6 +27,7 @@ from isowarp_platform.tolerances.selectors import profile_in_force
 
 MAP_FILES = ("error.nii.gz", "error-bound.nii.gz")
 HIGH_DOSE = "50% isodose"
+_IN_WORDS = {"fail": "fails", "review": "needs a look"}
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,10 @@ def _inherited(sources: Mapping[Result, str]) -> Iterator[Finding]:
         if source.proposed_verdict in ("", "pass"):
             yield Finding("review", f"{name} has no error map; run it again to get one.")
         else:
-            reason = f"{name} has the verdict “{source.proposed_verdict}”. {''.join(source.proposal_reasons[:1])}"
+            reason = f"{name} {_IN_WORDS[source.proposed_verdict]}. {''.join(source.proposal_reasons[:1])}"
             yield Finding(cast(Verdict, source.proposed_verdict), reason.strip())
     if sources and not doubtful:
-        yield Finding("pass", f"{'Every' if len(sources) > 1 else 'The'} registration has the verdict “pass”.")
+        yield Finding("pass", f"{'Every' if len(sources) > 1 else 'The'} registration passes.")
 
 
 def _passed(source: Result) -> bool:

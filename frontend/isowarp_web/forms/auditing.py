@@ -12,7 +12,7 @@ from isowarp_platform.reviews.models import Verdict
 from isowarp_platform.tables import Format
 from isowarp_web.forms.filters import PatientFilter, any_of, day_field
 from isowarp_web.views.requests import Request
-from isowarp_web.wording import in_words
+from isowarp_web.wording import VERDICTS, in_words
 
 
 class AuditorsFilter(PatientFilter):
@@ -53,6 +53,6 @@ class HistoryFilter(AuditorsFilter):
             "reviewer_id": any_of(self.people, "Reviewer"),
             "kind": any_of(KIND_LABELS.items(), "Kind"),
             "method": any_of([(method, in_words(method)) for method in list_methods()], "Method"),
-            "proposed_verdict": any_of(ProposedVerdict.choices, "Proposed"),
+            "proposed_verdict": any_of([(one, VERDICTS[one]) for one in ProposedVerdict.values], "Proposed"),
             "verdict": any_of([*Verdict.choices, (OVERRIDE, "Overrides")], "Decision"),
         }

@@ -30,7 +30,11 @@ class ProtocolForm(NeedsForm):
     arriving_words = forms.CharField(label="New series' words", max_length=200, required=False, help_text=WORDS)
     reference_modality = _modality("Reference's modality")
     reference_words = forms.CharField(label="Reference's words", max_length=200, required=False, help_text=WORDS)
-    arriving_role = forms.ChoiceField(label="The new series is", choices=ArrivingRole)
+    arriving_role = forms.ChoiceField(
+        label="The new series is",
+        choices=[(role, role.capitalize()) for role in ArrivingRole.values],
+        help_text="Fixed brings the reference onto it. Moving brings it onto the reference.",
+    )
     method = forms.ChoiceField(choices=[(name, method.label) for name, method in METHODS.items()])
     region = forms.CharField(
         max_length=200, required=False, help_text="A structure of the fixed image, by name. Empty for the whole body."

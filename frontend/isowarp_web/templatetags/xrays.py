@@ -9,5 +9,10 @@ register = template.Library()
 
 
 @register.filter
+def is_xrays(series: Series) -> bool:
+    return series.modality in XRAY_MODALITIES
+
+
+@register.filter
 def has_xrays(studies: Iterable[tuple[Study, Iterable[Series]]]) -> bool:
-    return any(series.modality in XRAY_MODALITIES for _, all_series in studies for series in all_series)
+    return any(is_xrays(series) for _, all_series in studies for series in all_series)

@@ -16,7 +16,7 @@ ERROR_WINDOW_S = 10.0
 _MOST_POINTS = 6_000
 _LEGEND = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 1, "xanchor": "right"}
 _FLAGS = ("unexplained", "shifted", "surprising")
-_DIRECTIONS = ("Left", "Posterior", "Superior")
+_DIRECTIONS = {"Left": "dot", "Posterior": "dash", "Superior": "solid"}
 
 
 def trajectories(series: Manifest) -> Figure:
@@ -84,7 +84,9 @@ def errors(series: Manifest) -> Figure | None:
         running = np.sqrt(np.maximum(uniform_filter1d(squares, width), 0))
         line = {"name": name, "mode": "lines", "line": {"color": colour, "dash": dash}}
         data.append(line | {"x": times[scored][::step].tolist(), "y": _listed(running[::step])})
-    return {"data": data, "layout": _layout("Time (s)", f"RMS error in {ERROR_WINDOW_S:g} s (mm)", rangemode="tozero")}
+    layout = _layout("Time (s)", f"RMS error in {ERROR_WINDOW_S:g} s (mm)", rangemode="tozero")
+    layout["xaxis"]["range"] = times[[0, -1]].tolist()  # the same as the trajectory's, which stands above it
+    return {"data": data, "layout": layout}
 
 
 def through_the_breath(record: Manifest) -> list[tuple[str, Figure]]:
@@ -92,9 +94,10 @@ def through_the_breath(record: Manifest) -> list[tuple[str, Figure]]:
     figures = []
     for structure in record.get("structures", []):
         path = np.subtract(structure["centres_mm"], np.mean(structure["centres_mm"], axis=0))
+        percents = [*record["trajectory_percent"], 100]
         data = [
-            {"name": name, "mode": "lines", "x": [*record["trajectory_percent"], 100], "y": _listed(np.r_[y, y[0]])}
-            for name, y in zip(_DIRECTIONS, path.T, strict=True)
+            {"name": name, "mode": "lines", "line": {"dash": dash}, "x": percents, "y": _listed(np.r_[y, y[0]])}
+            for (name, dash), y in zip(_DIRECTIONS.items(), path.T, strict=True)
         ]
         figures.append((structure["name"], {"data": data, "layout": _layout("Phase (%)", "From mid-position (mm)")}))
     return figures

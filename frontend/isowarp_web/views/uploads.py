@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.selectors import list_departments
-from isowarp_platform.patients.selectors import get_conflict, get_upload, list_uploads, upload_report
+from isowarp_platform.patients.selectors import get_conflict, get_upload, list_conflicts, list_uploads, upload_report
 from isowarp_platform.patients.services import resolve_conflict
 from isowarp_web.forms.filters import UploadFilter
 from isowarp_web.views.requests import Request, page_of, showing_refusal
@@ -21,6 +21,7 @@ def new_upload(request: Request) -> HttpResponse:
         "form": form,
         "departments": list_departments(request.user, Action.UPLOAD),
         "page": page_of(request, form.apply(list_uploads, request.user)),
+        "in_conflict": set(list_conflicts(request.user, unresolved=True).values_list("upload_id", flat=True)),
     }
     return render(request, "isowarp/new_upload.html", context)
 

@@ -25,7 +25,7 @@ KIND_LABELS: dict[str, str] = {
     JobKind.ACCUMULATION: "Accumulated dose",
     JobKind.SEGMENTATION: "Atlas segmentation",
     JobKind.TRACKING: "Cine tracking",
-    JobKind.MOTION_MODEL: "Motion model",
+    JobKind.MOTION_MODEL: "4DCT model",
     JobKind.LOCATION: "X-ray alignment",
 }
 OWN_USE: dict[str, str] = {

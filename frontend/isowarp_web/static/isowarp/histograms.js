@@ -9,6 +9,9 @@
 import { drawFigure, plain } from "./charts.js";
 import { find, setText } from "./dom.js";
 
+/** Planning systems repeat their colours, and not every reader can tell red from green. */
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down", "star", "bowtie"];
+
 const root = find(document, "#histograms", HTMLElement);
 const chart = find(root, ".chart", HTMLElement);
 const unit = find(root, "[name=volume-unit]", HTMLSelectElement);
@@ -38,6 +41,13 @@ function traces(curve) {
   const nominal = {
     ...points(curve),
     name: plain(name),
+    mode: "lines+markers",
+    marker: {
+      symbol: SYMBOLS[curves.indexOf(curve) % SYMBOLS.length],
+      size: 8,
+      maxdisplayed: 6,
+      line: { color: "#e4eaf2", width: 0.7 },
+    },
     line: { color: colour, width: 2, dash: unknown_cc ? "dot" : "solid" },
     hovertemplate: `%{fullData.name}<br>%{y:.1f} ${unit.value} gets at least %{x:.2f} Gy<extra></extra>`,
   };
