@@ -36,6 +36,11 @@ class TrainingForm(ChoosingForm):
         super().__init__(request)
         self.settings = SettingsForm(posted(request), self.kind)
 
+    @classmethod
+    def heading(cls) -> str:
+        label = cls.kind.label
+        return f"New {label.lower() if label[:2].isalpha() else label}"  # "X-ray" keeps its capital
+
     def is_valid(self) -> bool:
         return super().is_valid() and self.settings.is_valid()
 

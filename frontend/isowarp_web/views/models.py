@@ -21,7 +21,7 @@ from isowarp_web.views.xray_charts import error_figures
 def models(request: Request) -> HttpResponse:
     form = ModelFilter(request.POST)
     page = page_of(request, form.apply(list_models, request.user))
-    kinds = {name: each.kind.label for name, each in TRAINING_FORMS.items()}
+    kinds = {name: each.heading() for name, each in TRAINING_FORMS.items()}
     return render(request, "isowarp/models/models.html", {"form": form, "page": page, "kinds": kinds})
 
 

@@ -8,6 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from isowarp_platform.viewing.manifests import Manifest
 from isowarp_web.views.charts import plain
+from isowarp_web.wording import in_words
 
 Figure = dict[str, Any]
 Values = NDArray[np.float64]
@@ -112,7 +113,7 @@ def loss_curves(curves: dict[str, list[float]]) -> list[tuple[str, Figure]]:
         return {"mode": "lines", "x": curves["step"][len(values) - len(begun) :], "y": begun}
 
     return [
-        (name, {"data": [line(values)], "layout": _layout("Step", plain(name))})
+        (in_words(name), {"data": [line(values)], "layout": _layout("Step", plain(in_words(name)))})
         for name, values in curves.items()
         if name != "step"
     ]

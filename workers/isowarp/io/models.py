@@ -37,6 +37,12 @@ class Score:
     lower_is_better: bool = True
     decimals: int = 1
 
+    @property
+    def is_worse(self) -> bool:
+        """Than the method that needs no training, by enough to show in its decimals."""
+        gain = 0 if self.untrained is None else round(self.value, self.decimals) - round(self.untrained, self.decimals)
+        return gain > 0 if self.lower_is_better else gain < 0
+
     def in_words(self, value: float) -> str:
         return f"{value:.{self.decimals}f}{'' if self.unit in ('', '%') else ' '}{self.unit}"
 
