@@ -29,7 +29,7 @@ from isowarp_platform.backups import layout, rows
 from isowarp_platform.backups.layout import Backup, Manifest
 from isowarp_platform.backups.mirror import PASSING, Mirror, files_in, kept_folders, name_of
 from isowarp_platform.entity import Entity
-from isowarp_platform.jobs.models import JobState
+from isowarp_platform.jobs.models import ACTIVE, JobState
 from isowarp_platform.patients.models import Instance, Outcome, Upload, UploadFile
 
 MOST_ROUNDS = 10
@@ -82,6 +82,7 @@ def _fill(draft: Path, installation: str, progress: Progress) -> tuple[Manifest,
     (draft / layout.ROWS).mkdir()  # Pruning removes empty folders, and must stop at the draft.
     with closing(Mirror(draft / layout.FILES)) as mirror:
         mirror.catch_up(kept_folders(), layout.advancing(between(progress, 0, 0.6), size, "Copying the files"))
+        connection.close()  # It has been idle for as long as that took, which the server may not have allowed.
         for _ in range(MOST_ROUNDS):
             with suppress(_OvertakenError):
                 since = Event.objects.latest("sequence").sequence
@@ -131,7 +132,7 @@ def _needed_files() -> Iterator[Path]:
     yield from (path for path, _ in integrity.stored_files())
     for file in UploadFile.objects.filter(UNSTAGED).select_related("upload").iterator():
         yield file.upload.folder / file.sha256
-    for request in Import.objects.filter(job__state__in=(JobState.QUEUED, JobState.RUNNING)):
+    for request in Import.objects.filter(job__state__in=ACTIVE):
         yield request.archive
 
 

@@ -22,7 +22,7 @@ from isowarp_platform.backups.layout import Backup, advancing
 from isowarp_platform.backups.mirror import files_in, kept_folders
 from isowarp_platform.installation import RESTORING
 from isowarp_platform.jobs.attempts import interrupt
-from isowarp_platform.jobs.models import Job, JobKind, JobState
+from isowarp_platform.jobs.models import ACTIVE, Job, JobKind, JobState
 from isowarp_platform.jobs.services import end
 
 NOT_RESUMED = {
@@ -152,7 +152,7 @@ def _fill(backup: Backup, accept_faults: bool, progress: Progress) -> Restored:
 
 def _settle_jobs() -> tuple[int, int]:
     """How many wait for a worker, and how many have failed. The workers that held them are not this installation's."""
-    active = Job.objects.filter(state__in=(JobState.QUEUED, JobState.RUNNING))
+    active = Job.objects.filter(state__in=ACTIVE)
     ending = list(active.filter(kind__in=NOT_RESUMED))
     for job in ending:
         end(job, JobState.FAILED, NOT_RESUMED[JobKind(job.kind)])

@@ -5,7 +5,6 @@ import pytest
 from django.db import connection
 
 from isowarp_platform import storage
-from tests.support.installations import tables_copied_from
 
 
 @pytest.fixture
@@ -18,5 +17,7 @@ def live(committed_site, settings):
 
 @pytest.fixture
 def quick_tables(live):
+    from tests.support.installations import tables_copied_from
+
     with tables_copied_from(connection.settings_dict["NAME"]) if connection.vendor == "sqlite" else nullcontext():
         yield
