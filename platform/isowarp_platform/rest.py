@@ -1,7 +1,8 @@
 """What the apps' routes share."""
 
 from django.http import HttpRequest
-from pydantic import BaseModel, ConfigDict
+from ninja.pagination import LimitOffsetPagination
+from pydantic import BaseModel, ConfigDict, Field
 
 from isowarp_platform.accounts.models import User
 
@@ -10,6 +11,13 @@ class Request(HttpRequest):
     """A request that has passed the API's authentication."""
 
     auth: User
+
+
+class Paging(LimitOffsetPagination):
+    """Ninja's own takes an offset of any size, which overflows in the database."""
+
+    class Input(LimitOffsetPagination.Input):
+        offset: int = Field(0, ge=0, le=2**31)
 
 
 class StrictSchema(BaseModel):

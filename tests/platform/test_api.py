@@ -1,11 +1,13 @@
 import hashlib
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.staticfiles import finders
 from django.test import Client
 
 from isowarp.settings import METHODS
+from isowarp_platform import screening
 from isowarp_platform.audit.models import Event
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.registrations.services import request_registration
@@ -77,7 +79,43 @@ def test_a_download_has_the_recorded_hash_and_is_audited(site, signed_in, tmp_pa
     assert {signed_in.get(f"/api/results/{result.id}/files/{name}").status_code for name in ("..", "viewer")} == {404}
 
 
-def test_text_that_no_database_can_hold_is_refused(signed_in):
-    for name in ("a\0b", "a\ud800b"):
-        response = signed_in.post("/api/tokens", {"name": name}, content_type="application/json")
-        assert response.status_code in (400, 422)
+@pytest.mark.parametrize(
+    ("body", "status", "reason"),
+    [
+        (r'{"name": ["a\u0000b"]}', 400, "holds a NUL"),
+        (r'{"a\ud800b": 1}', 400, "surrogate"),
+        ('{"name": 1e999}', 400, "infinity"),
+        ('{"name": "a", "name": "b"}', 400, "sets name twice"),
+        ('{"name":\n}', 400, "line 2, column 1"),
+        ("[" * 32 + "0" + "]" * 32, 422, "body"),
+        ("[" * 33 + "0" + "]" * 33, 400, "more than 32 deep"),
+        (" " * (8 * 2**20 + 1), 413, "8 MiB"),
+    ],
+    ids=range(8),
+)
+def test_a_body_that_cannot_be_stored_or_is_past_a_limit_is_refused_with_the_reason(signed_in, body, status, reason):
+    response = signed_in.post("/api/tokens", body, content_type="application/json")
+    assert (response.status_code, reason in response.json()["detail"]) == (status, True)
+
+
+def test_a_bad_address_is_refused_in_the_same_form(signed_in):
+    for path, status in (
+        ("patients/7", 404),
+        (f"jobs?offset={2**63}", 422),
+        (f"audit?offset={2**63}", 422),
+        ("audit?kind=%00", 400),
+    ):
+        response = signed_in.get(f"/api/{path}")
+        assert (response.status_code, list(response.json())) == (status, ["detail"])
+
+
+def test_a_user_past_the_rate_waits_for_the_next_minute_and_holds_nobody_else_up(site, signed_in, monkeypatch):
+    monkeypatch.setattr(screening, "REQUESTS_A_MINUTE", 2)
+    monkeypatch.setattr(screening, "time", SimpleNamespace(time=lambda: 45))
+    answers = [signed_in.get("/api/me") for _ in range(3)]
+    assert ([answer.status_code for answer in answers], answers[2]["Retry-After"]) == ([200, 200, 429], "15")
+    other = Client()
+    other.force_login(site.reviewer)
+    assert other.get("/api/me").status_code == 200
+    screening.time.time = lambda: 60
+    assert signed_in.get("/api/me").status_code == 200

@@ -114,7 +114,7 @@ def text_samples(folder):
     contents = {
         "pairs.csv": ("fixed_x,fixed_y,fixed_z,moving_x,moving_y,moving_z\n1,2,3,4,5,6\n7,8,9,1,2,3\n", read_landmarks),
         "points.fcsv": (
-            "# Markups fiducial file version = 4.11\n# CoordinateSystem = LPS\n# columns = id,x,y,z\na,1,2,3\nb,4,5,6\n",
+            "# Markups fiducial file version = 5\n# CoordinateSystem = LPS\n# columns = id,x,y,z\na,1,2,3\nb,4,5,6\n",
             lambda path: read_landmarks(path, path),
         ),
         "trace.csv": ("time;x (cm);y\n" + "".join(f"{n / 10};{n % 3};1.5\n" for n in range(8)), read_trace),

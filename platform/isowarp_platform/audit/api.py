@@ -6,13 +6,13 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from ninja import Field, Query, Router, Schema
-from ninja.pagination import LimitOffsetPagination, paginate
+from ninja.pagination import paginate
 
 from isowarp_platform.audit import selectors
 from isowarp_platform.audit.exporting import export_trail
 from isowarp_platform.audit.models import Event, EventKind
 from isowarp_platform.description import answers
-from isowarp_platform.rest import Request
+from isowarp_platform.rest import Paging, Request
 from isowarp_platform.tables import Format
 
 router = Router(tags=["audit"])
@@ -52,7 +52,7 @@ class HeadOut(Schema):
     hash: str
 
 
-class DescribedPage(LimitOffsetPagination):
+class DescribedPage(Paging):
     """Takes a page of bare rows, which is quick, and then looks up the words for that page alone."""
 
     def __init__(self, *, describe: Callable[[Any], object], **options: Any) -> None:
