@@ -46,7 +46,7 @@ def write_bricks(path: Path, voxels: Voxels, known: Mask | None, dtype: str, inf
             if infinite is not None:
                 np.copyto(filled, np.inf, where=shown & infinite[start : start + EDGE])
             rows = slab.view(f"V{edges[2] * slab.itemsize}").reshape(edges[0], counts[1], edges[1], counts[2])
-            file.write(np.ascontiguousarray(rows.transpose(1, 3, 0, 2)).view(dtype))
+            file.write(np.ascontiguousarray(rows.transpose(1, 3, 0, 2)).view(np.uint8).data)
 
 
 def read_slice(path: Path, shape: list[int], axis: int, index: int) -> NDArray[Any]:
