@@ -19,6 +19,6 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
             bar.update(task, completed=fraction, description=message)
             if not console.is_terminal and message not in said:
                 said.add(message)
-                console.print(message)
+                console.print(message, soft_wrap=True)
 
         yield show
