@@ -7,6 +7,7 @@ python -m benchmarks.backups scale              time and memory, with simulated 
 import argparse
 import hashlib
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,22 +22,22 @@ ISOWARP = str(Path(sys.executable).with_name("isowarp"))
 FILE_BYTES = 4096
 
 
-def run(*arguments, data=None, database_url=None, meanwhile=None):
+def run(*arguments, data=None, database_url=None, meanwhile=lambda: time.sleep(0.05)):
     """Run a command to its end, and print its time and peak memory."""
     variables = os.environ | ({"ISOWARP_DATA": str(data)} if data else {})
     variables |= {"ISOWARP_DATABASE_URL": database_url} if database_url else {}
-    started = time.perf_counter()
-    process = subprocess.Popen([ISOWARP, *map(str, arguments)], env=variables, stderr=subprocess.PIPE, text=True)
-    while meanwhile and not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        meanwhile()
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, errors
-    took = f"{time.perf_counter() - started:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU"
-    print(
-        f"== {arguments[0]}{' (PostgreSQL)' * bool(database_url)}: {took}, {usage.ru_maxrss / 1024:.0f} MB\n",
-        flush=True,
-    )
+    started, before, peak_kb = time.perf_counter(), os.times(), 0
+    with subprocess.Popen([ISOWARP, *map(str, arguments)], env=variables) as process:
+        while process.poll() is None:
+            # `getrusage` would count this process's own memory, from before the command replaced it.
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak_kb = int(found[1]) if found else peak_kb
+            meanwhile()
+    if process.returncode:
+        sys.exit(process.returncode)
+    cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
+    took = f"{time.perf_counter() - started:.1f} s, {cpu_s:.1f} s of CPU, {peak_kb / 1024:.0f} MB"
+    print(f"== {arguments[0]}{' (PostgreSQL)' * bool(database_url)}: {took}\n", flush=True)
 
 
 @contextmanager
@@ -118,9 +119,10 @@ def busy(folder, postgres, dicom):
         run("restore", folder / source, data=folder / name, database_url=database_url)
         with opened(folder / name, database_url):
             restored[name] = shown()
-        assert before.items() <= restored[name].items() == restored["sqlite"].items()
+        if not before.items() <= restored[name].items() == restored["sqlite"].items():
+            sys.exit(f"The installation {name} shows something else.")
     print(
-        f"All three show the same {len(restored['back'])} hashes, decisions and slices, with the {len(before)} of before."
+        f"All three agree on {len(restored['back'])} hashes, decisions and slices, {len(before)} of them from before."
     )
 
 

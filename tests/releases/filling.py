@@ -1,5 +1,5 @@
 """Fills the installation that `make_installation.py` keeps, from simulated patients, with every kind of stored thing
-that stays small. Results come from real jobs; only the model's weights and the study's figures are made up."""
+that stays small. Results come from real jobs; only the models' weights and the study's figures are made up."""
 
 import hashlib
 import json
@@ -97,14 +97,27 @@ def review(site):
 
 
 def add_loose_ends(site, folder):
-    """An erased patient, and an open conflict."""
+    """An erased patient, an open conflict, an unfinished upload, and a cancelled training with its checkpoint."""
+    from isowarp.io.models import CheckpointFile
+    from isowarp.settings.motion import MotionTraining
     from isowarp_platform.accounts.erasing import erase_patient
+    from isowarp_platform.jobs.services import cancel_job
+    from isowarp_platform.learning.services import request_training
+    from isowarp_platform.patients.services import add_file, open_upload
     from tests.support.platform_data import volumes_of, write_scan
+    from tests.support.platform_motion import stage_small_cine
 
     (volume,) = volumes_of(site.upload(*write_scan(folder, patient_id="GONE-1", name="Phantom^Gone")))
     erase_patient(user=site.admin, patient=volume.patient, ground="uploaded_in_error")
     for name in ("Phantom^One name", "Phantom^Another"):
         site.upload(*write_scan(folder, patient_id="TWO-1", name=name))
+    upload = open_upload(user=site.uploader, department=site.department)
+    with write_scan(folder, patient_id="LATE-1")[0].open("rb") as content:
+        add_file(user=site.uploader, upload=upload, name="first.dcm", content=content)
+    cines = [stage_small_cine(site, "CINE-3")]
+    model = request_training(user=site.uploader, name="Heart", settings=MotionTraining(steps=2), training=cines)
+    CheckpointFile(model.checkpoint_folder, "made up").save({"weight": np.ones(3, np.float32)}, {"step": 1})
+    cancel_job(user=site.uploader, job=model.job)
 
 
 def answers_to(token):
@@ -133,7 +146,8 @@ def add_results(site, folder):
     from isowarp_platform.jobs.models import Job
     from tests.support.platform import run_queued_jobs
 
-    with mock.patch.object(demo_cases, "COARSE_SHAPE", SHAPE):
+    # The demo's X-rays and cine are too large to keep.
+    with mock.patch.multiple(demo_cases, COARSE_SHAPE=SHAPE, demo_inputs=mock.DEFAULT, create=True):
         demo_cases.load_cases(site.department, coarse=True)
     add_atlases(site, folder)
     add_motion(site)

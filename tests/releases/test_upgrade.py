@@ -1,7 +1,12 @@
 """Today's code on the data folders and backups that releases wrote. `make_installation.py` made them."""
 
+import json
+
 import pytest
 
+from isowarp.io.models import CheckpointFile, read_model
+from isowarp.segmentation.store import read_arrays
+from isowarp.settings.validation import Validation
 from isowarp_platform import startup, storage
 from isowarp_platform.audit.models import Event
 from isowarp_platform.backups.making import make_backup
@@ -26,6 +31,17 @@ def _own_databases(django_db_blocker):
         yield
 
 
+def stored_things():
+    """What no page below reads, through its own reader."""
+    readers = {
+        "models/*": lambda path: read_model(path, "motion"),
+        "checkpoints/*": lambda path: CheckpointFile(path, "made up").load(),
+        "atlases/**/*.arrays": lambda path: read_arrays(path, 2),
+        "validations/*/validation.json": lambda path: Validation.from_record(json.loads(path.read_text())),
+    }
+    return (read(path) for pattern, read in readers.items() for path in storage.folder().glob(pattern))
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_installation_migrates_verifies_shows_and_can_be_erased(release, tmp_path):
     facts = unpacked(release, tmp_path)
@@ -33,6 +49,7 @@ def test_a_released_installation_migrates_verifies_shows_and_can_be_erased(relea
         startup.prepare()
         assert list(Check(facts["head"]).problems()) == []
         installations.assert_answers_as_the_release_did(facts)
+        assert len(list(stored_things())) >= {"0.1.0": 0, "0.2.0": 10}.get(release, 11)
         browser = signed_in(facts)
         assert len(set(slices_shown(browser).values())) >= 5
         pages = installations.pages_shown(browser).values()
