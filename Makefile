@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export ISOWARP_DATA ?= $(CURDIR)/isowarp-data
+# Both runs of the tests use one cache, so the second compiles nothing.
+JAX_COMPILATION_CACHE_DIR ?= $(CURDIR)/.pytest_cache/compiled
+PYTEST := JAX_COMPILATION_CACHE_DIR="$(JAX_COMPILATION_CACHE_DIR)" $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup run test lint benchmark
+.PHONY: setup run test test-embedded test-postgresql lint benchmark
 
 setup: .venv/installed
 
@@ -15,8 +18,14 @@ setup: .venv/installed
 run: setup
 	$(BIN)/isowarp demo
 
-test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+test: test-embedded test-postgresql
+
+test-embedded: setup
+	$(PYTEST)
+
+# It starts a PostgreSQL and a Redis of its own. tests/support/backend.py says what it leaves out, and why.
+test-postgresql: setup
+	$(PYTEST) --backend postgresql
 
 lint: setup
 	$(BIN)/ruff check

@@ -13,10 +13,20 @@ from urllib.parse import urlsplit
 
 from tests.support.servers import Postgres, Redis, postgres_program
 
-LEFT_OUT = {
-    "tests/library": "The library knows no database.",
+_LEFT_OUT_BECAUSE = {
+    "They use no database.": "library platform/viewing platform/test_environment.py platform/test_proxies.py",
+    "They start embedded installations of their own.": "platform/test_settings.py",
+    "tests/access asks for every page and route, and these add the browser or the terminal.": "web cli",
+    "Their time goes into the numerics inside a task, whose rows are stored like any other's.": """
+        platform/atlases platform/calibrations platform/derivations platform/learning platform/registrations
+        platform/xrays workers/test_verdicts.py""",
+    "Their time goes into reading, comparing, writing and sending DICOM.": """
+        platform/radiotherapy platform/results/test_exporting.py platform/patients/test_conflicts.py
+        platform/network/test_real_senders.py platform/network/test_receiver.py platform/network/test_sending.py
+        platform/test_damaged_input.py""",
 }
-"""Folders and files that the run on PostgreSQL leaves out, and why. A single test is marked `embedded_only`."""
+LEFT_OUT = [f"tests/{path}" for paths in _LEFT_OUT_BECAUSE.values() for path in paths.split()]
+"""What the run on PostgreSQL leaves out, unless it is asked for by name. A single test is marked `embedded_only`."""
 
 running = ExitStack()
 _installations = {}
