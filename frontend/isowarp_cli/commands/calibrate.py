@@ -1,5 +1,6 @@
 """`isowarp calibrate`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,6 +48,7 @@ def command(
 ) -> None:
     """Deform SCANS by known fields, and measure how well each criterion tells the error."""
     from isowarp.io import calibrations
+    from isowarp.io.damage import refusing
 
     check_point(criterion, sensitivity)
     out.mkdir(parents=True, exist_ok=True)
@@ -64,11 +66,12 @@ def command(
         (out / CALIBRATION_FILE).unlink(missing_ok=True)  # it came from another study
         study.save(out)
         report = study.report
-    _show(report, (cases,) if cases else SHOWN)
-    if not criterion:
-        typer.echo(f"To choose an operating point: isowarp calibrate {report_file} --criterion NAME --out {out}")
-        return
-    calibration = calibration_from(report, criterion, sensitivity, cases)
+    with refusing("The study file is damaged.") if report_file in scans else nullcontext():
+        _show(report, (cases,) if cases else SHOWN)
+        if not criterion:
+            typer.echo(f"To choose an operating point: isowarp calibrate {report_file} --criterion NAME --out {out}")
+            return
+        calibration = calibration_from(report, criterion, sensitivity, cases)
     calibrations.write_calibration(calibration, out / CALIBRATION_FILE)
     point, chosen = calibration.operating_point, CRITERIA[criterion]
     typer.echo(
