@@ -21,6 +21,8 @@ from benchmarks.interfaces.features import FEATURES
 from benchmarks.interfaces.site import Site
 
 WAYS = ("command", "library", "api", "page")
+MODEL_STEPS = 20
+"""A network takes as long however well it was trained."""
 
 
 def prepare(folder: Path, sizes: list[str]) -> None:
@@ -39,6 +41,11 @@ def prepare(folder: Path, sizes: list[str]) -> None:
             site.upload(*(inputs / name for name in ("pair", "xrays", "cine", "4dct")))
             site.upload(*(inputs / f"target{run}" for run in range(RUNS)))
             site.add_library(size, inputs / "atlases")
+            if size == "small":
+                scans = [site.patient(size, "pair").volume("moving"), site.patient(size, "xrays").volume("ct")]
+                for kind in ("registration", "xray"):
+                    trained = server.data / "models" / site.train(kind, scans, MODEL_STEPS)
+                    shutil.copytree(trained, inputs / "models" / kind)
         (folder / size / "tokens").write_text(server.tokens["admin"])
 
 
@@ -64,7 +71,8 @@ def measure(folder: Path, size: str, names: list[str], chosen: list[str]) -> Non
             print(size, way, feature.label, *(f"{value:.2f}" for value in seconds[feature.label][way]), file=sys.stderr)
 
     with TemporaryDirectory(dir=folder) as outputs:
-        features = [kind(size, folder / "inputs", Path(outputs)) for kind in FEATURES if kind.__name__.lower() in names]
+        kinds = [kind for kind in FEATURES if kind.__name__.lower() in names and (size == "small" or not kind.model)]
+        features = [kind(size, folder / "inputs", Path(outputs)) for kind in kinds]
         for way in chosen:
             if way in ("command", "library"):
                 each(way, getattr(ways, f"by_{way}"))

@@ -17,11 +17,18 @@ class Feature:
     """
 
     label: str
+    model = ""
+    """The kind of trained model that it uses. Those are timed at the small size only."""
 
     def __init__(self, size: str, inputs: Path, outputs: Path) -> None:
         self.size, self.inputs, self.out = size, inputs, outputs / type(self).__name__.lower()
         self.fixed, self.moving = inputs / "pair" / "fixed", inputs / "pair" / "moving"
+        self.model_folder = inputs / "models" / self.model
+        self.model_option = ["--model", self.model_folder] if self.model else []
         self.field = outputs / "register" / "field.nii.gz"
+
+    def load(self, loader):
+        return loader(self.model_folder) if self.model else None
 
     def press(self, page, run: int) -> None:
         page.locator("main form button.primary").click()
@@ -51,7 +58,7 @@ class Register(Feature):
 
     def library(self, run: int) -> None:
         fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
-        found = isowarp.register(fixed, moving)
+        found = isowarp.register(fixed, moving, model=self.load(isowarp.load_registration_model))
         found.save(self.out)
         quality = isowarp.judge(fixed, moving, found.field, dose=isowarp.read_dose(self.moving / "dose.dcm"))
         drawn = isowarp.read_structures(self.fixed / "structures.dcm", fixed)
@@ -60,11 +67,19 @@ class Register(Feature):
     def commands(self, run: int) -> list[list]:
         pair, organs = [self.fixed, self.moving, "--out", self.out], [f"--structure={name}" for name in ORGANS]
         dose = ["--dose", self.moving / "dose.dcm", "--fixed-structures", self.fixed / "structures.dcm", *organs]
-        return [["register", *pair], ["qa", *pair, "--transform", self.field, *dose]]
+        return [
+            ["register", *pair, *self.model_option],
+            ["qa", *pair, "--transform", self.out / self.field.name, *dose],
+        ]
 
     def api(self, site: Site, run: int):
         patient = site.patient(self.size, "pair")
-        return site.request("/registrations", fixed_id=patient.volume("fixed"), moving_id=patient.volume("moving"))
+        return site.request(
+            "/registrations",
+            fixed_id=patient.volume("fixed"),
+            moving_id=patient.volume("moving"),
+            model_id=site.model(self.model),
+        )
 
     def page(self, site: Site, page, run: int) -> None:
         patient = site.patient(self.size, "pair")
@@ -194,16 +209,18 @@ class Locate(Feature):
         folder = self.inputs / "xrays"
         ct = isowarp.read(folder / "ct")
         views = isowarp.read_xrays([folder / "0.dcm", folder / "90.dcm"], ct, plan=folder / "ct" / "plan.dcm")
-        isowarp.locate(ct, views).save(self.out)
+        isowarp.locate(ct, views, model=self.load(isowarp.load_xray_model)).save(self.out)
 
     def commands(self, run: int) -> list[list]:
         folder = self.inputs / "xrays"
-        return [["locate", folder / "ct", folder / "0.dcm", folder / "90.dcm", "--out", self.out]]
+        return [["locate", folder / "ct", folder / "0.dcm", folder / "90.dcm", "--out", self.out, *self.model_option]]
 
     def api(self, site: Site, run: int):
         patient = site.patient(self.size, "xrays")
         views, plan = [view["id"] for view in patient.listed("xrays")], patient.rt_object("plan")["id"]
-        return site.request("/locations", ct_id=patient.volume("ct"), xray_ids=views, plan_id=plan)
+        return site.request(
+            "/locations", ct_id=patient.volume("ct"), xray_ids=views, plan_id=plan, model_id=site.model(self.model)
+        )
 
     def page(self, site: Site, page, run: int) -> None:
         page.goto(f"/patients/{site.patient(self.size, 'xrays').id}/locate/")
@@ -262,4 +279,22 @@ class Train(Feature):
         page.locator("input[name$=steps]").fill(str(TRAINING_STEPS))
 
 
+class LearnedRegister(Register):
+    label, model = "Register with a model, and judge", "registration"
+
+    def page(self, site: Site, page, run: int) -> None:
+        super().page(site, page, run)
+        page.get_by_text("Method and settings").click()
+        page.locator("[name=method][value=learned]").check()
+
+
+class LearnedLocate(Locate):
+    label, model = "Locate with a model", "xray"
+
+    def page(self, site: Site, page, run: int) -> None:
+        super().page(site, page, run)
+        page.locator("[name=model]").select_option(site.model(self.model), force=True)
+
+
 FEATURES = (Load, Register, Propagate, Accumulate, Segment, Track, Breathe, Locate, Calibrate, Train)
+FEATURES += (LearnedRegister, LearnedLocate)

@@ -55,6 +55,13 @@ class Site:
     def library(self, name: str) -> str:
         return next(one["id"] for one in self.listed("/atlas-libraries") if one["name"] == name)
 
+    def train(self, kind: str, volume_ids: list[str], steps: int) -> str:
+        self.request(f"/models/{kind}", name=kind, volume_ids=volume_ids, settings={"steps": steps})()
+        return self.model(kind)
+
+    def model(self, kind: str) -> str | None:
+        return self.listed(f"/models?kind={kind}")[0]["id"] if kind else None
+
     def patient(self, size: str, name: str) -> "Patient":
         return Patient(self, next(one["id"] for one in self.listed("/patients") if one["dicom_id"] == f"{size}-{name}"))
 
