@@ -59,9 +59,7 @@ def main(out: Path) -> None:
         found = [isowarp.locate(ct, xray, settings=SETTINGS, start=rough, model=model) for xray in xrays]
         whole, across = apart_mm(found[0].matrix, found[1].matrix, targets, cameras)
         verdicts = ", ".join(one.verdict for one in found)
-        print(
-            f"Frame {frame}, by locate: {across:.2f} mm apart across both beams, {whole:.1f} in 3D; {verdicts}"
-        )
+        print(f"Frame {frame}, by locate: {across:.2f} mm apart across both beams, {whole:.1f} in 3D; {verdicts}")
         for number, one in enumerate(found, start=1):
             one.save(out / f"wrist-{frame}-{number}")
     print("| Contours alone, medians in mm | Views apart: across both beams | In 3D | mRPD from the joint answer | Within 2 mm of it |")  # fmt: skip # noqa: E501

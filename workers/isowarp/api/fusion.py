@@ -55,9 +55,7 @@ def write_fusion(pose: Pose, structures: Sequence[Structure], folder: Path, laye
             "views": views,
             "poses": {"before": pose.start.tolist(), "after": pose.matrix.tolist()},
             "pivot_mm": apply_matrix(pose.matrix, pose.pivot_mm).tolist(),
-            "structures": [
-                {"name": one.name, "colour": hex_colour(_colour(one))} for one in structures
-            ],
+            "structures": [{"name": one.name, "colour": hex_colour(_colour(one))} for one in structures],
         }
         (layers / "fusion.json").write_text(json.dumps(manifest, separators=(",", ":")))
 

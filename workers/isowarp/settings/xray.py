@@ -8,6 +8,7 @@ from isowarp.settings.schema import Method, setting
 
 MOST_VIEWS = 16
 MOST_TRAINING_CTS, MOST_TRAINING_XRAYS = 100, 1_000
+Bone = Literal["unknown", "bright", "dark"]
 PATIENT_AXES = ("left", "posterior", "superior", "about_left", "about_posterior", "about_superior")
 """The names of a pose's six numbers: see `geometry.poses.from_six`."""
 
@@ -42,6 +43,7 @@ class XrayTraining(Method):
     randomise: bool = setting(True, "Give each simulated X-ray a random contrast, blur, noise and occluders.")
     adapt_features: bool = setting(True, "Adapt the feature encoder, with an adversary and Barlow Twins.")
     transfer_style: bool = setting(True, "Learn the X-rays' style, and train on simulated ones drawn in it.")
+    bone: Bone = setting("unknown", "How the X-rays' values show bone. If unknown, it is judged for each.")
     validation_starts: int = setting(48, "The starts that score the model, over all its CTs.", limits=(2, 2_000))
     learning_rate: float = setting(0.002, "The largest step of Adam.", limits=(1e-6, 0.1))
     seed: int = setting(0, "The same images, settings and seed give the same model.", limits=(0, 2**31 - 1))

@@ -14,7 +14,8 @@ from isowarp.errors import InputError
 from isowarp.geometry import Voxels
 from isowarp.geometry.projection import Camera, Radiograph
 from isowarp.kernels.filtering import interpolation_matrix
-from isowarp.xray.edges import blurred, interior
+from isowarp.settings.xray import Bone
+from isowarp.xray.edges import interior
 from isowarp.xray.learned.critics import PatchCritic, barlow_twins
 from isowarp.xray.learned.layers import Chain
 from isowarp.xray.learned.network import Network, network_input
@@ -24,15 +25,8 @@ from isowarp.xray.learned.styles import restyled, standardised
 from isowarp.xray.learned.transfer import Stylist, detail
 from isowarp.xray.views import View
 
-WEIGHTS = {
-    "feature adversary": 0.2,
-    "Barlow Twins": 0.05,
-    "feature critic": 1.0,
-    "style adversary": 1.0,
-    "style contrast": 0.5,
-    "style critic": 1.0,
-}
-"""Each adversary and its critic see the other's weights as constants, so one sum serves them all."""
+FEATURE_TERMS = ("feature adversary", "feature critic", "Barlow Twins")
+STYLE_TERMS = ("style adversary", "style critic", "style contrast")
 
 
 class Adapters(NamedTuple):
@@ -64,11 +58,11 @@ class Unpaired(NamedTuple):
 
 
 class RealXrays:
-    def __init__(self, images: Sequence[Voxels], size: Size) -> None:
+    def __init__(self, images: Sequence[Voxels], size: Size, bone: Bone) -> None:
         self._pixels, self._windows = size.pixels, []
         for number, image in enumerate(images, start=1):
             try:
-                self._windows.append(upright_window(image, 2 * size.pixels))
+                self._windows.append(upright_window(image, 2 * size.pixels, bone))
             except InputError as error:
                 raise InputError(f"X-ray {number}: {error}") from None
 
@@ -86,23 +80,21 @@ class RealXrays:
         return Unpaired(*parts)  # type: ignore[arg-type]
 
 
-def upright_window(pixels: Voxels, side: int) -> Voxels:
+def upright_window(pixels: Voxels, side: int, bone: Bone = "unknown") -> Voxels:
     """An X-ray's field, rising with attenuation, and where it is valid.
 
-    There is no CT to try each polarity against. But bone and metal draw thin ridges on a smooth ground, so the right
-    polarity is the one whose fine structure is skewed upwards.
+    There is no CT to try each polarity against. But a patient is mostly thicker in the middle of the field than at its
+    rim, and the few X-rays that this turns the wrong way only add to the styles.
     """
     ahead, found = np.array([0, 0, 1.0]), []
     for view in View.either_way(Radiograph(pixels, Camera(np.eye(3, 4))), ahead):
         window = view.window(view.field.box, ahead, side, 0)
         found.append(np.stack([window.image, interior(window.exposed)]))
-
-    def skew(window: Voxels) -> float:
-        image = jnp.asarray(window[0])
-        ridges = np.asarray(blurred(image, side / 200) - blurred(image, side / 50))[window[1] > 0]
-        return float(stats.skew(np.tanh(ridges / (4 * np.abs(ridges).mean() + 1e-12))))
-
-    return max(found, key=skew)
+    if bone != "unknown":
+        return found[bone == "dark"]
+    image, valid = found[0]
+    outwards = (stats.zscore(np.argwhere(valid)) ** 2).sum(1)
+    return found[bool(stats.spearmanr(image[valid > 0], outwards).statistic > 0)]
 
 
 def feature_terms(

@@ -13,8 +13,15 @@ from numpy.random import Generator
 from isowarp.geometry import Voxels
 from isowarp.kernels.device import compiled
 from isowarp.settings.xray import XrayTraining
-from isowarp.xray.learned import adaptation, objective
-from isowarp.xray.learned.adaptation import Adapters, RealXrays, Unpaired, feature_terms, style_terms
+from isowarp.xray.learned.adaptation import (
+    FEATURE_TERMS,
+    STYLE_TERMS,
+    Adapters,
+    RealXrays,
+    Unpaired,
+    feature_terms,
+    style_terms,
+)
 from isowarp.xray.learned.network import Network
 from isowarp.xray.learned.objective import Pair, registration_terms
 from isowarp.xray.learned.pairs import Pairs
@@ -23,18 +30,31 @@ from isowarp.xray.model import Model
 
 Tree = TypeVar("Tree")
 
+WEIGHTS = {
+    "pose": 1.0,
+    "flow": 0.5,
+    "correlation": 0.5,
+    "feature adversary": 0.2,
+    "feature critic": 1.0,
+    "Barlow Twins": 0.05,
+    "style adversary": 1.0,
+    "style critic": 1.0,
+    "style contrast": 0.5,
+}
+"""Each adversary and its critic see the other's weights as constants, so one sum serves them all."""
+
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
 _ADVERSARIAL = optax.scale_by_adam(b1=0.5, b2=0.99)
 _WARMING_STEPS = 50
-_ADAPTING_RATE = 0.25
-"""The share of the learning rate at which a trained network goes on."""
+_ADAPTING_RATES = np.array([0.25, 0.5], np.float32)
+"""The shares of the learning rate at which a trained network goes on, and at which the adapters learn."""
 
 
 class State(NamedTuple):
     network: Network
-    moments: optax.OptState
     adapters: Adapters | None
-    adapter_moments: optax.OptState
+    moments: tuple[optax.OptState, optax.OptState]
+    """Of the network, and of the adapters."""
     taken: Array
 
 
@@ -56,24 +76,31 @@ def loss_terms(
 
 @compiled
 def _step(
-    state: State, pairs: Pair, real: Unpaired | None, rates: Voxels, *, features: bool, style: bool
+    state: State,
+    pairs: Pair,
+    real: Unpaired | None,
+    rates: Voxels,
+    weights: dict[str, float],
+    *,
+    features: bool = False,
+    style: bool = False,
 ) -> tuple[State, dict[str, Array]]:
     def loss(network: Network, adapters: Adapters | None) -> tuple[Array, dict[str, Array]]:
-        terms, weights = (
-            loss_terms(network, adapters, pairs, real, features, style),
-            objective.WEIGHTS | adaptation.WEIGHTS,
-        )
+        terms = loss_terms(network, adapters, pairs, real, features, style)
         return jnp.stack([weights[name] * value for name, value in terms.items()]).sum(), terms
 
-    def stepped(values: Tree, direction: Any, rate: Any) -> Tree:
-        moved: Tree = jax.tree.map(lambda value, change: value - rate * change, values, direction)
-        return moved
-
     slopes, terms = jax.grad(loss, (0, 1), has_aux=True)(state.network, state.adapters)
-    direction, moments = _OPTIMISER.update(slopes[0], state.moments)
-    against, adapter_moments = _ADVERSARIAL.update(slopes[1], state.adapter_moments)
-    network, adapters = stepped(state.network, direction, rates[0]), stepped(state.adapters, against, rates[1])
-    return State(network, moments, adapters, adapter_moments, state.taken + 1), terms
+    direction, moments = _OPTIMISER.update(slopes[0], state.moments[0])
+    network, adapters, own = _moved(state.network, direction, rates[0]), state.adapters, state.moments[1]
+    if adapters:
+        direction, own = _ADVERSARIAL.update(slopes[1], own)
+        adapters = _moved(adapters, direction, rates[1])
+    return State(network, adapters, (moments, own), state.taken + 1), terms
+
+
+def _moved(values: Tree, direction: Any, rate: Any) -> Tree:
+    moved: Tree = jax.tree.map(lambda value, change: value - rate * change, values, direction)
+    return moved
 
 
 class Lessons:
@@ -82,44 +109,38 @@ class Lessons:
     def __init__(self, cts: Sequence[Model], xrays: Sequence[Voxels], settings: XrayTraining) -> None:
         self._settings, self._size = settings, SIZES[settings.size]
         self._pairs = Pairs(cts, self._size, settings.seed, settings.randomise)
-        self._real = RealXrays(xrays, self._size) if xrays else None
+        self._real = RealXrays(xrays, self._size, settings.bone) if xrays else None
         self.steps = settings.steps + (settings.adaptation_steps if xrays else 0)
-        adapting = {
-            "feature": settings.adapt_features,
-            "Barlow": settings.adapt_features,
-            "style": settings.transfer_style,
-        }
-        self._idle = {name: 0.0 for name in adaptation.WEIGHTS if xrays and adapting[name.split()[0]]}
+        adapting = [*FEATURE_TERMS * settings.adapt_features, *STYLE_TERMS * settings.transfer_style]
+        self._waiting = dict.fromkeys(adapting if xrays else (), 0.0)
 
     def first_state(self, base: Network | None = None) -> State:
         random = np.random.default_rng(self._settings.seed)
         network = base or Network(random, self._size)
-        adapters = Adapters.untrained(random, self._size) if self._idle else None
+        adapters = Adapters.untrained(random, self._size) if self._waiting else None
 
         def at_rest(optimiser: optax.GradientTransformation, values: Any) -> Any:
             return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(optimiser.init, values))
 
         moments = at_rest(_OPTIMISER, network), at_rest(_ADVERSARIAL, adapters)
-        state: State = jax.device_put(State(network, moments[0], adapters, moments[1], np.int32(0)))  # type: ignore[arg-type]
+        state: State = jax.device_put(State(network, adapters, moments, np.int32(0)))  # type: ignore[arg-type]
         return state
 
     def __call__(self, state: State, random: Generator) -> tuple[State, dict[str, Any]]:
         settings, taken, batch = self._settings, int(state.taken), self._size.batch
         pairs = _stacked([self._pairs.draw(taken * batch, random) for _ in range(batch)])
-        if taken < settings.steps:
-            rates = np.full(2, settings.learning_rate * _schedule(taken, settings.steps), np.float32)
-        else:
-            rate = settings.learning_rate * _schedule(taken - settings.steps, settings.adaptation_steps)
-            rates = np.array([_ADAPTING_RATE * rate, rate / 2], np.float32)
-        if taken < settings.steps or not (self._real and self._idle):
+        if taken < settings.steps or not self._real:
+            rates = np.full(1, settings.learning_rate * _schedule(taken, settings.steps), np.float32)
             # Without the adapters, this is one compiled program whether or not they are to follow.
-            alone = state._replace(adapters=None, adapter_moments=self._no_moments)
-            alone, terms = _step(alone, pairs, None, rates, features=False, style=False)
-            return alone._replace(adapters=state.adapters, adapter_moments=state.adapter_moments), self._idle | terms
+            alone, terms = _step(
+                State(state.network, None, (state.moments[0], ()), state.taken), pairs, None, rates, WEIGHTS
+            )
+            moments = (alone.moments[0], state.moments[1])
+            return State(alone.network, state.adapters, moments, alone.taken), terms | self._waiting
+        rate = settings.learning_rate * _schedule(taken - settings.steps, settings.adaptation_steps)
         real = _stacked([self._real.draw(random) for _ in range(batch // 2)])
-        return _step(state, pairs, real, rates, features=settings.adapt_features, style=settings.transfer_style)
-
-    _no_moments = optax.ScaleByAdamState(np.int32(0), None, None)  # type: ignore[arg-type]
+        switches = {"features": settings.adapt_features, "style": settings.transfer_style}
+        return _step(state, pairs, real, rate * _ADAPTING_RATES, WEIGHTS, **switches)
 
 
 def _schedule(taken: int, steps: int) -> float:

@@ -11,7 +11,6 @@ from isowarp.xray.learned.network import SHARPNESS, STRIP_PIXELS, Features, Netw
 from isowarp.xray.matching import Comparison
 from isowarp.xray.planes import solve_planes
 
-WEIGHTS = {"pose": 1.0, "flow": 0.5, "correlation": 0.5}
 _DISCOUNT = 0.8
 _DEPTH_SHARE = 0.1
 """One view hardly shows depth, and its error would drown the rest."""
@@ -27,7 +26,7 @@ class Pair(NamedTuple):
 
 
 def registration_terms(network: Network, pair: Pair) -> tuple[dict[str, Array], Features]:
-    """Each term of `WEIGHTS`, of which the first two are distances in pixels; and the X-ray's features."""
+    """The terms, of which the first two are distances in pixels; and the X-ray's features."""
     seen, size = pair.seen, network.size
     ours, theirs, context = network.encode(seen)
     found = network.match(seen, ours, theirs, *network.flow(ours, theirs, context))
