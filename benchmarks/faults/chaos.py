@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import cycle
 from unittest.mock import patch
 
+import psutil
 from django.db import connection
 
 from benchmarks.faults.installation import BROKERS, create_site, installed, report, small_pair, until
@@ -38,13 +39,27 @@ class Chaos:
 
     def kill_a_worker(self, queue="uploads"):
         """One with a job in hand. Never twice for one job, since three deaths are meant to fail it."""
-        for job in self.jobs.filter(state="running", queue=queue, losses=0).order_by("?"):
-            for process, place in self.workers.items():
-                if place[0] == queue and job.worker_pid == (1 if place[1] else process.pid):
+        unfinished = self.jobs.filter(queue=queue, finished_at=None, losses=0)
+        while unfinished.exists():
+            for process, (served, contained) in self.random.sample(list(self.workers.items()), len(self.workers)):
+                if served == queue and self._freeze_in_mid_job(process, contained, unfinished):
                     self.installation.stop(process)
                     self._start(*self.workers.pop(process))
                     return True
+            time.sleep(0.02)
         return False
+
+    def _freeze_in_mid_job(self, process, contained, jobs):
+        """Frozen before the look at its job, a worker cannot finish that between the look and its death."""
+        own = psutil.Process(process.pid)
+        if contained and not (own := next(iter(own.children()), None)):
+            return False
+        own.suspend()
+        if not (
+            busy := jobs.filter(state="running", worker_pid=1 if contained else own.pid, progress__lt=0.8).exists()
+        ):
+            own.resume()
+        return busy
 
     def crash_the_database(self):
         self._interrupt(self.installation.postgres, crash=True)
@@ -125,9 +140,11 @@ def run(installation, options):
     with suppress(TimeoutError):
         until(lambda: not any(installation.data.glob("scratch/*")), timeout_s=15)
     print("Faults:", ", ".join(f"{name} ({count})" for name, count in chaos.done.items()), "; every message sent twice")
+    planned = {fault.__name__.replace("_", " ") for fault in chaos.faults()[: len(batches)]}
     return [
         *check_jobs(chaos.jobs, options.uploads + options.registrations + bool(pair)),
         *check_stored(installation, options, pair),
+        (all(chaos.done[name] for name in planned), "each kind of fault was done"),
         (all(one.poll() is None for one in chaos.workers), "no other worker died"),
     ]
 
@@ -139,6 +156,7 @@ def check_jobs(jobs, count):
     ends = Counter(Event.objects.filter(kind__in=ENDS).values_list("subject_id", flat=True))
     lost, broken_off = again.filter(losses__gt=0).count(), again.filter(setbacks__gt=0).count()
     print(f"Started again: {lost} jobs that lost their worker, and {broken_off} that the database broke off")
+    yield lost > 0, "workers were killed in mid-job"
     failures = set(jobs.filter(state="failed").values_list("message", flat=True))
     yield states == {"succeeded": count}, f"{states['succeeded']} of {count} jobs succeeded {failures or ''}"
     yield ends == dict.fromkeys(jobs.values_list("id", flat=True), 1), "the audit trail has one end for each job"

@@ -11,15 +11,18 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psycopg
 import requests
 from django.db import connection
 
 from benchmarks.faults.installation import create_site, empty_job, ended, installed, report, small_pair, until
+from isowarp.geometry import Grid, Image
 from isowarp_cli.platform_options import ISOWARP
 from isowarp_platform.faults import DISK_FULL
 
@@ -109,6 +112,11 @@ def files_fill(installation, site, web):
 
     fixed, moving = small_pair(site, installation.folder / "pair")
     staging = site.upload(*write_scan(installation.folder / "scan"), stage=False).job
+    with zipfile.ZipFile(packed := installation.folder / "scan.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in write_scan(
+            installation.folder / "zipped", Image(np.zeros((48, 512, 512)), Grid((48, 512, 512)), "CT")
+        ):
+            archive.write(path, path.name)
     registration = request_registration(user=site.uploader, fixed=fixed, moving=moving, method={"name": "rigid"}).job
     with filled(installation.data, but_mib=0.25):
         workers = [installation.worker("uploads"), installation.worker("routine")]
@@ -117,6 +125,11 @@ def files_fill(installation, site, web):
     yield not any(installation.data.glob("results/*")), "no part of its result is left"
     yield retried(site, staging, "the staging")
     yield retried(site, registration, "the registration")
+    with filled(installation.data, but_mib=17):
+        upload = site.upload(packed, stage=False)
+        yield failed_once(upload.job, "A zip that unpacks to more than there is room for")
+    yield retried(site, upload.job, "the zip")
+    yield upload.files.filter(outcome="taken").count() == 48, "none of its files was set aside"
     installation.stop(*workers)
 
 
@@ -144,7 +157,7 @@ def broker_fills(installation, site, disk):
 
 
 def embedded():
-    with small_disk(64) as disk, small_disk(1) as broker_disk:
+    with small_disk(96) as disk, small_disk(1) as broker_disk:
         (disk / "broker.sqlite3").symlink_to(broker_disk / "broker.sqlite3")
         with installed("embedded", data=disk) as installation:
             web = Web(installation, site := create_site())

@@ -1,7 +1,8 @@
-"""Waitress puts a large request on the disk before Django sees it. Left alone, it hangs up if the disk is full."""
+"""Temporary files, which hold patients' data: where they lie, and Waitress's answer when there is no room for one."""
 
 import json
 import logging
+import tempfile
 from contextlib import suppress
 from typing import Any
 
@@ -10,9 +11,15 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.utilities import Error
 
-from isowarp_platform import faults
+from isowarp_platform import faults, storage
 
 log = logging.getLogger(__name__)
+
+
+def spool_in_the_data_folder() -> None:
+    """For this process. There they are on the encrypted disk, and what a killed process leaves is cleared."""
+    storage.folder("spool").mkdir(exist_ok=True)
+    tempfile.tempdir = str(storage.folder("spool"))
 
 
 class _Spool(OverflowableBuffer):
@@ -58,4 +65,6 @@ class _Parser(HTTPRequestParser):
 
 
 class Channel(HTTPChannel):
+    """Waitress puts a large request on the disk before Django sees it, and would hang up if the disk were full."""
+
     parser_class = _Parser

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Run workers on their own. `isowarp serve` starts its own."""
     open_database()
-    from isowarp_cli import gpus, supervising
+    from isowarp_cli import gpus, spooling, supervising
     from isowarp_platform.jobs.queues import SERVICES, named
     from isowarp_platform.monitoring import logs
     from isowarp_workers.devices import use_gpu
@@ -34,6 +34,7 @@ def command(
     if not parent_pid:
         print("Waiting for jobs. Press Ctrl+C to stop.", flush=True)
     logs.guard_process()
+    spooling.spool_in_the_data_folder()
     if not queues:
         _until_stopped(supervising.supervising(devices))
     elif len(devices) > 1:

@@ -54,11 +54,11 @@ class Attempt:
         self._row().update(lease_expires_at=database_time() + LEASE)
 
     def record_device(self, device: str) -> None:
-        self._insisting(lambda: self._row().update(device=device))
+        self.insisting(lambda: self._row().update(device=device))
 
     def report(self, fraction: float, message: str) -> None:
         wanted = self._row().filter(cancel_requested=False)
-        if not self._insisting(lambda: wanted.update(progress=min(max(fraction, 0), 1), message=message)):
+        if not self.insisting(lambda: wanted.update(progress=min(max(fraction, 0), 1), message=message)):
             raise AttemptOverError
 
     @contextmanager
@@ -66,7 +66,7 @@ class Attempt:
         """A transaction that only the current attempt can enter. The `last` one also marks the job as succeeded."""
         # On a full disk, some libraries leave a short file and say nothing.
         faults.require_room()
-        begun, job = self._insisting(self._begin)
+        begun, job = self.insisting(self._begin)
         with begun:
             if not job or job.cancel_requested:
                 raise AttemptOverError
@@ -97,7 +97,7 @@ class Attempt:
                 if job:
                     change(job)
 
-        self._insisting(record, despite=faults.explanation)
+        self.insisting(record, despite=faults.explanation)
 
     def _begin(self) -> tuple[ExitStack, Job | None]:
         """An open transaction, and the locked row if this attempt still holds it."""
@@ -106,9 +106,10 @@ class Attempt:
             job = self._row().select_for_update(no_key=True).first()
             return stack.pop_all(), job
 
-    def _insisting(
+    def insisting(
         self, step: Callable[[], Answer], despite: Callable[[Exception], object] = faults.is_outage
     ) -> Answer:
+        """Take a step that can be repeated, again and again while the database fails in that way."""
         deadline, warned = time.monotonic() + self.patience_s, False
         while True:
             try:

@@ -180,7 +180,7 @@ def _host_warnings(free_bytes: int, broker_answers: bool) -> Iterator[str]:
 def _work_warnings(queues: list[QueueStatus], workers: list[WorkerStatus]) -> Iterator[str]:
     for queue in queues:
         if not queue.workers and queue.longest_wait_s > UNSERVED_AFTER_S:
-            yield f"Jobs are waiting in the queue {queue.name}, which no worker serves."
+            yield f"Jobs are waiting in the queue “{queue.name}”, which no worker serves."
     for host in sorted({worker.host for worker in workers if worker.state == "silent"}):
         yield f"A worker on {host} has fallen silent; other workers take over its jobs."
     for host in sorted({worker.host for worker in workers if worker.version != __version__}):

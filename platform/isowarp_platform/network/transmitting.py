@@ -1,12 +1,13 @@
 """A sending's work: each object of the result that the destination has not confirmed yet, and the record of it."""
 
+from functools import partial
 from pathlib import Path
 
 from django.db import transaction
 
 from isowarp.errors import InputError
 from isowarp.io.dicom import open_dataset
-from isowarp_platform import storage
+from isowarp_platform import faults, storage
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.network import calling
@@ -42,7 +43,7 @@ def transmit(attempt: Attempt) -> None:
                 sha256=sha256,
                 warning=calling.store(destination, link, dataset),
             )
-            _record(sent)
+            attempt.insisting(partial(_record, sent), despite=faults.explanation)
 
 
 def _class_and_syntax(path: Path) -> tuple[str, str]:
@@ -53,6 +54,8 @@ def _class_and_syntax(path: Path) -> tuple[str, str]:
 @transaction.atomic
 def _record(sent: SentFile) -> None:
     """Outside the attempt's publishing: an object that has left is recorded even if the job was cancelled meanwhile."""
+    if SentFile.objects.filter(id=sent.id).exists():  # the connection broke during an earlier try's commit
+        return
     sent.save()
     record_result(
         EventKind.SENT,

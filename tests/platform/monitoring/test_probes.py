@@ -107,7 +107,7 @@ def test_an_admin_sees_what_is_wrong_and_nothing_of_another_departments_work(sit
     system, page = client.get("/api/system").json(), client.get("/system/").text
     assert {worker["state"] for worker in system["workers"]} == {"busy", "silent"}
     assert [(device["name"], device["busy"]) for device in system["devices"]] == [("gpu: Mock #1", 1)]
-    for words in ("queue training, which no worker serves", "far has fallen silent", "another version", "clock of far"):
+    for words in ("“training”, which no worker serves", "far has fallen silent", "another version", "clock of far"):
         assert words in " ".join(system["warnings"])
         assert words in page
     assert not [word for word in (theirs.id, site.other_department.name) if str(word) in f"{system}{page}"]
