@@ -31,12 +31,12 @@ def reaching_database(verb: str = "used") -> Iterator[None]:
         raise InputError(f"The database cannot be {verb}: {str(error).splitlines()[0]}.") from None
 
 
-def open_database() -> None:
+def open_database(*, upgrading: bool = True) -> None:
     """Call this before importing any model."""
-    from isowarp_platform.startup import prepare
+    from isowarp_platform.startup import attach, prepare
 
     with reaching_database("opened"):
-        prepare()
+        prepare() if upgrading else attach()
     from isowarp_platform.pairing import check_pairing
 
     check_pairing()

@@ -44,6 +44,15 @@ def check_usable() -> None:
     schema.check_known(schema.applied_migrations(), "database")
 
 
+def check_current() -> None:
+    if not (applied := schema.applied_migrations()):
+        raise InputError(f"There is no installation for {storage.folder()}; check ISOWARP_DATA.")
+    if schema.lacks_some(applied):
+        raise InputError(
+            "The database is an earlier release's; back it up with that release, or upgrade it with `isowarp verify`."
+        )
+
+
 def check_format() -> None:
     try:
         record = json.loads(storage.folder(FORMAT_FILE).read_bytes())

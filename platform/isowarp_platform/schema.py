@@ -43,6 +43,11 @@ def check_known(migrations: Iterable[Migration], noun: str) -> None:
         )
 
 
+def lacks_some(migrations: Iterable[Migration]) -> bool:
+    labels = own_apps()
+    return bool({key for key in MigrationLoader(None).graph.leaf_nodes() if key[0] in labels} - set(migrations))
+
+
 def create_tables(migrations: Iterable[Migration]) -> Apps:
     """Give a database without tables those that these migrations make, and no later ones. It gets no triggers."""
     executor = MigrationExecutor(connection)

@@ -31,6 +31,15 @@ def prepare() -> None:
         upgrade()
 
 
+def attach() -> None:
+    """`configure`, for a process that must leave the database as an earlier release may still need it."""
+    configure()
+    installation.join()
+    with storage.taking_turns("migrate"):
+        installation.check_usable()
+        installation.check_current()
+
+
 def upgrade() -> None:
     from isowarp_platform.jobs.broker import create_tables
 

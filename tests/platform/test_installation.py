@@ -33,6 +33,13 @@ def test_a_database_that_a_newer_release_migrated_is_refused(app):
         installation.check_usable()
 
 
+def test_a_backup_does_not_take_the_database_of_an_earlier_release():
+    installation.check_current()
+    MigrationRecorder(connection).migration_qs.filter(app="xrays").delete()
+    with pytest.raises(InputError, match="back it up with that release"):
+        installation.check_current()
+
+
 def test_nothing_starts_during_a_restore():
     with storage.folder("running.lock").open("a+") as restore:
         fcntl.flock(restore, fcntl.LOCK_EX)

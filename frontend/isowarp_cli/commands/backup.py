@@ -15,7 +15,7 @@ def command(
     ] = None,
 ) -> None:
     """Back up the database, the files and the keys, while Isowarp runs."""
-    open_database()
+    open_database(upgrading=False)
     from isowarp_cli.backup_wording import described
     from isowarp_platform.backups.making import make_backup
 

@@ -44,7 +44,7 @@ class Table:
 @dataclass(frozen=True)
 class Manifest:
     installation: str
-    """The hash of its first audit event."""
+    """The hash of its first audit event or else its latest restore, so that a restored copy is another one."""
     made_at: datetime
     """The instant that the backup shows."""
     database: str

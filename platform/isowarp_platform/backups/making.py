@@ -53,18 +53,19 @@ def make_backup(folder: Path, *, keep: int | None = None, progress: Progress = s
     """Make a backup below `folder`. If it has no faults, delete all but this installation's newest `keep` there."""
     if folder.resolve().is_relative_to(storage.folder()):
         raise InputError(f"A backup must lie outside the data folder, {storage.folder()}.")
-    if not (first := Event.objects.order_by("sequence").first()):
+    events = Event.objects.order_by("sequence")
+    if not (origin := events.filter(kind=EventKind.BACKUP_RESTORED).last() or events.first()):
         raise InputError(f"There is nothing to back up in {storage.folder()}; check ISOWARP_DATA.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Always the same name, so that each backup clears away what a killed one left.
-    draft = folder / (layout.UNFINISHED + storage.json_sha256([first.hash, storage.folder()])[:16])
+    draft = folder / (layout.UNFINISHED + origin.hash[:16])
     with storage.taking_turns("backup"):
         _discard(draft)
         try:
             draft.mkdir(mode=0o700)
             if draft.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
                 raise InputError(f"Other accounts could read a backup in {folder}; mount it for its owner alone.")
-            manifest, faults = _fill(draft, first.hash, progress)
+            manifest, faults = _fill(draft, origin.hash, progress)
             backup = Backup(_publish(draft), manifest)
             deleted = _surplus(backup, keep) if keep and not faults else []
             for path in deleted:
@@ -152,7 +153,8 @@ def _unpublished_folders() -> Iterator[Path]:
     """Those of jobs that have yet to fill them, and would find them in their way."""
     for model in integrity.vouching_models():
         if hasattr(model, "job"):
-            yield from (row.folder for row in model.objects.filter(job__isnull=False, file_hashes={}))
+            waiting = model.objects.filter(job__isnull=False, file_hashes={}).exclude(job__state=JobState.SUCCEEDED)
+            yield from (row.folder for row in waiting)
 
 
 @transaction.atomic

@@ -13,6 +13,7 @@ from isowarp_platform.audit.models import Event
 from isowarp_platform.backups.layout import backups_in
 from isowarp_platform.backups.making import make_backup
 from isowarp_platform.backups.mirror import files_in, kept_folders
+from isowarp_platform.calibrations.models import CalibrationStudy
 from isowarp_platform.jobs.attempts import claim
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_data import PATIENT_ID, publish, queued_registration, stored_result, write_scan
@@ -68,6 +69,10 @@ def test_what_is_published_or_staged_after_the_instant_stays_out_and_what_it_use
     attempt = claim(queued_registration(live, tmp_path / "scans").job_id)
     upload = live.upload(*write_scan(tmp_path / "more", patient_id="OTHER"), stage=False)
     before, events = stored_names(), Event.objects.count()
+    # As its job leaves it just before committing. Restored, it would stand in the next attempt's way.
+    study = CalibrationStudy.objects.create(department=live.department, patient_count=2, settings={}, job=attempt.job)
+    study.folder.mkdir(parents=True)
+    (study.folder / "study.json").touch()
 
     made = make_backup(tmp_path / "backups", progress=meanwhile(FROZEN, lambda: (run_queued_jobs(), publish(attempt))))
 

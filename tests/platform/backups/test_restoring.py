@@ -78,6 +78,7 @@ def test_a_restore_gives_every_row_and_file_back_and_settles_the_jobs(live, resu
         with pytest.raises(InputError, match="database is in use"):
             restore_backup(backup.folder)
         assert Result.objects.get().standing == "accepted"
+        assert make_backup(tmp_path / "backups", keep=1).deleted == []  # A rehearsal must not prune the original's.
 
 
 def test_a_damaged_or_newer_backup_is_refused_and_leaves_nothing(backup, result, tmp_path):
