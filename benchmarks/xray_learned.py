@@ -6,7 +6,8 @@ python benchmarks/xray_learned.py --timing
 
 No X-ray here is real. The unpaired "real" domain is `xray.simulation`, the other forward model: adaptation sees its
 X-rays of the training CTs, and the test its X-rays of the pelvis, the pancreas and the head phantom. Each row is the
-networks and the point-to-plane solver alone, from one view. Models and errors are kept in FOLDER, and a run goes on
+networks and the point-to-plane solver alone, from one view of known polarity. The design was tried on other scenes of
+the same three CTs. Models and errors are kept in FOLDER, and a run goes on
 from what it finds there. `--in-use` runs the full model inside `locate`, beside the default.
 """
 
@@ -21,6 +22,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from cases import PUBLIC_DATA, unpacked
+from jax import Array
 from scipy import stats
 from xray_cases import NAMES, load_ct, plot
 
@@ -35,12 +37,13 @@ from isowarp.xray import evaluation
 from isowarp.xray.learned.lessons import Lessons
 from isowarp.xray.learned.network import correspond
 from isowarp.xray.learned.validation import SUCCESS_MM, Trial, trials_of
-from isowarp.xray.matching import Matcher
+from isowarp.xray.matching import Comparison, Matcher
 from isowarp.xray.scenes import draw_scene
 
-DEFAULT, BASE, FULL = "patch matcher", "randomisation", "all"
-ROWS = (DEFAULT, "no randomisation", BASE, "longer", "feature adaptation", "style transfer", FULL)
-"""The last four go on from BASE for the same number of steps. "longer" does so without any adaptation."""
+UNMOVED, DEFAULT, BASE, FULL, UNWEIGHTED = "not registered", "patch matcher", "randomisation", "all", "equal weights"
+ROWS = (UNMOVED, DEFAULT, "no randomisation", BASE, "longer", "feature adaptation", "style transfer", FULL, UNWEIGHTED)
+"""The four after BASE go on from it for the same number of steps; "longer" does so without any adaptation. UNWEIGHTED
+is FULL without its weighting network."""
 SCENES, STARTS = 6, 60
 
 
@@ -71,7 +74,11 @@ def trials() -> list[Trial]:
 
 def model_of(row: str, out: Path, settings: XrayTraining) -> XrayModel:
     if (out / row / "model.json").exists():
-        return isowarp.load_xray_model(out / row)
+        found = isowarp.load_xray_model(out / row)
+        steps = settings.steps if row in ("no randomisation", BASE) else settings.adaptation_steps
+        if (found.card.settings["size"], found.card.steps) != (settings.size, steps):
+            raise SystemExit(f"{out / row} was trained with another size or number of steps; use another folder.")
+        return found
     if row in ("no randomisation", BASE):
         return isowarp.train_xray(training_cts(), out / row, settings=replace(settings, randomise=row == BASE))
     base, further = model_of(BASE, out, settings), replace(settings, steps=0, seed=1)
@@ -83,8 +90,16 @@ def model_of(row: str, out: Path, settings: XrayTraining) -> XrayModel:
 
 
 def errors_of(row: str, out: Path, settings: XrayTraining) -> np.ndarray:
-    if not (path := out / f"{row}.json").exists():
-        matcher = Matcher() if row == DEFAULT else model_of(row, out, settings)
+    if row == UNMOVED:
+        return np.array([trial.error_mm(trial.start) for trial in trials()])
+    model = None if row == DEFAULT else model_of(FULL if row == UNWEIGHTED else row, out, settings)
+
+    def equally(seen: Comparison) -> tuple[Array, Array]:
+        places, weights = model.correspondences(seen)
+        return places, np.asarray(weights) > 0
+
+    if not (path := out / f"{row} {model.card.weights_sha256[:12] if model else 'untrained'}.json").exists():
+        matcher = replace(model, correspondences=equally) if row == UNWEIGHTED else model or Matcher()
         path.write_text(json.dumps([trial.error_alone_mm(matcher) for trial in trials()]))
     return np.array(json.loads(path.read_text()))
 
@@ -95,13 +110,13 @@ def ablation(rows: list[str], out: Path, settings: XrayTraining) -> None:
     for row in rows:
         errors[row] = found = errors_of(row, out, settings)
         good, told = found[found <= SUCCESS_MM], "none"
-        if row != DEFAULT:
+        if row not in (UNMOVED, DEFAULT, UNWEIGHTED):
             card = model_of(row, out, settings).card
             told = f"{card.parameters:,} parameters, {card.steps} steps, {card.seconds:.0f} s on {card.device}"
         each = " | ".join(f"{share:.1%}" for share in (found <= SUCCESS_MM).reshape(len(NAMES), -1).mean(1))
         figures = f"{good.mean():.2f} ± {good.std():.2f} | {np.median(found):.2f}"
         print(f"| {row} | {len(good) / len(found):.1%} | {each} | {figures} | {told} |", flush=True)
-    for row in errors.keys() - {FULL} if FULL in errors else ():
+    for row in [row for row in rows if FULL in rows and row != FULL]:
         ours, theirs = errors[FULL] <= SUCCESS_MM, errors[row] <= SUCCESS_MM
         won, lost = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
         mcnemar = stats.binomtest(won, won + lost).pvalue if won + lost else 1

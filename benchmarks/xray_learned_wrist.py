@@ -34,7 +34,7 @@ def adapted(base: XrayModel, folder: Path) -> XrayModel:
         xray.pixels[row - HALF_PIXELS : row + HALF_PIXELS, column - HALF_PIXELS : column + HALF_PIXELS]
         for xray, (column, row) in zip(views_of(ADAPTED_ON), ROUGH_PIXELS[ADAPTED_ON], strict=True)
     ]
-    settings = replace(XrayTraining.from_record(base.card.settings), steps=0, seed=1)
+    settings = replace(XrayTraining.from_record(base.card.settings), steps=0, seed=1, bone="dark")
     return isowarp.train_xray(training_cts(), folder, xrays=parts, base=base, settings=settings)
 
 
@@ -42,16 +42,24 @@ def main(out: Path) -> None:
     base = model_of(BASE, out, XrayTraining())
     model, ct = adapted(base, out / "wrist"), isowarp.prepare_ct(radius(), "bone")
     print(f"Adapted {model.card.parameters:,} parameters in {model.card.seconds:.0f} s on {model.card.device}.")
-    matchers, targets = {"patch matcher": Matcher(), "unadapted": base, "adapted": model}, ct.surface.points_mm[:500]
+    matchers, targets = (
+        {"not registered": None, "patch matcher": Matcher(), "unadapted": base, "adapted": model},
+        ct.surface.points_mm[:500],
+    )
     figures: dict[str, list[list[float]]] = {name: [] for name in matchers}
     for frame in SCORED_ON:
         xrays, random = views_of(frame), np.random.default_rng(int(frame))
         rough, cameras = rough_start(ct.ct, xrays, frame), [xray.camera for xray in xrays]
         both = isowarp.locate(ct, xrays, settings=SETTINGS, start=rough)
+        print(f"Frame {frame}: the search finds bone dark in", [view.inverted for view in both.solution.views])
         for index in range(STARTS):
-            start = random_start(both.matrix, targets, FARTHEST_MM * (index + 1) / STARTS, random)
+            # Each view has its own start, or a matcher that did nothing would agree with itself perfectly.
+            starts = [random_start(both.matrix, targets, FARTHEST_MM * (index + 1) / STARTS, random) for _ in xrays]
             for name, matcher in matchers.items():
-                poses = [follow_alone(ct, [view], SETTINGS, start, matcher) for view in both.solution.views]
+                each = zip(both.solution.views, starts, strict=True)
+                poses = [
+                    follow_alone(ct, [view], SETTINGS, start, matcher) if matcher else start for view, start in each
+                ]
                 joint = (
                     reprojection_distance_mm(p, both.matrix, targets, [c]) for p, c in zip(poses, cameras, strict=True)
                 )

@@ -13,7 +13,7 @@ from isowarp.xray.learned import pairs
 from isowarp.xray.learned.sizes import SIZES, Size
 from tests.support.xrays import phantom, simulated
 
-TINY = Size(48, (8, 16), 0, 16, 8, (2,), 1, 32, (8,), 8, 0, 2)
+TINY = Size(48, (8, 16), 0, 16, 8, (2,), 1, 32, (8,), 8, (4, 8), 0, 2)
 SETTINGS = XrayTraining(steps=150, adaptation_steps=2, validation_starts=2, learning_rate=0.01)
 _folder = TemporaryDirectory(prefix="isowarp-tests-")
 

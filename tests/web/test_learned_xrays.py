@@ -9,6 +9,7 @@ from django.urls import reverse
 from isowarp_platform.accounts.erasing import Ground, erase_patient
 from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.selectors import why_not_usable
 from isowarp_platform.learning.services import decide_model, store_model
 from isowarp_platform.patients.models import Volume
 from isowarp_platform.xrays.models import Location, XRay
@@ -44,6 +45,8 @@ def test_the_page_trains_on_cts_and_adapts_to_real_xrays_of_other_patients(site,
     model = ModelVersion.objects.get()
     assert (model.state, model.curves["step"], model.curves["style critic"][:2]) == ("unreviewed", [1, 2, 3, 4], [0, 0])
     assert set(model.data_sha256["other"]) == {xray.sha256 for xray in (*xrays, real)}
+    assert "must approve" in why_not_usable(model, "xray", real.series.study.patient)
+    assert "X-rays: 3, of which 3 could be used" in client.get(reverse("model", args=[model.id])).text
     erase_patient(user=site.admin, patient=real.series.study.patient, ground=Ground.values[0])
     assert ModelVersion.objects.get().erased_patients == 1
 

@@ -1,10 +1,12 @@
 """The training task. A trainer leaves a model in the checkpoint folder, and resumes from what it finds there."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import isowarp
 from isowarp.errors import InputError
+from isowarp.geometry.projection import Radiograph
 from isowarp.io.sequences import load_cine
 from isowarp.io.xrays import read_unplaced
 from isowarp.progress import Progress
@@ -64,6 +66,17 @@ def _train_registration(model: ModelVersion, progress: Progress, on_curves: OnCu
     )
 
 
+def _readable_xrays(model: ModelVersion) -> list[Radiograph]:
+    """The page picks up to a thousand by itself, so a blank or damaged one must not stop the training."""
+    xrays: list[Radiograph] = []
+    for path in (paths := xray_paths(model)):
+        with suppress(InputError):
+            xrays += [xray for xray in read_unplaced([path]) if xray.pixels.min() < xray.pixels.max()]
+    if paths and not xrays:
+        raise InputError("Each of the X-rays is blank or cannot be read, so there is nothing to adapt to.")
+    return xrays
+
+
 def _train_xray(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
     cts = model.samples.exclude(volumes=None)
     training, validation = (
@@ -73,7 +86,7 @@ def _train_xray(model: ModelVersion, progress: Progress, on_curves: OnCurves) ->
     isowarp.train_xray(
         training,
         model.checkpoint_folder,
-        xrays=read_unplaced(xray_paths(model)),
+        xrays=_readable_xrays(model),
         validation=validation,
         settings=XrayTraining.from_record(model.settings),
         progress=progress,

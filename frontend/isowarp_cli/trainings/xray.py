@@ -1,6 +1,5 @@
 """`isowarp train xray`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,7 @@ XRAYS = "Real X-rays to adapt to: a file, folder or zip. They need no geometry a
 
 @with_settings(XrayTraining)
 def command(
-    cts: Annotated[list[Path], typer.Argument(help="DICOM folders or zips, or NIfTI, NRRD or MetaImage files.")],
+    cts: Annotated[list[Path], typer.Argument(help="CTs as DICOM folders, zips or image files; or a folder of them.")],
     out: Out,
     xrays: Annotated[list[Path] | None, typer.Option(help=XRAYS)] = None,
     validate: Annotated[list[Path] | None, typer.Option(help="Another patient's CT to score on. Repeatable.")] = None,
@@ -27,13 +26,16 @@ def command(
 ) -> None:
     """Train the X-ray networks of Jaganathan et al., for `isowarp locate --model`."""
     import isowarp
+    from isowarp.io.cohorts import list_scans
     from isowarp.io.xrays import read_unplaced
 
     with progress_bar() as show:
         show(0, "Reading the images")
         earlier, real = isowarp.load_xray_model(base) if base else None, read_unplaced(xrays or [])
-        taught, kept = ([partial(isowarp.read, path) for path in paths] for paths in (cts, validate or ()))
-        isowarp.train_xray(
+        taught, kept = list_scans(cts), list_scans(validate or ())
+        model = isowarp.train_xray(
             taught, out, xrays=real, validation=kept, base=earlier, settings=settings, minutes=minutes, progress=show
         )
+    if real and not model.card.design["adapted_to"]:
+        typer.echo("It has not been adapted to the X-rays yet.")
     show_model(out)

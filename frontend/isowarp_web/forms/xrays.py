@@ -74,10 +74,10 @@ class LocationForm(ChoosingForm):
         )
         self.models = {str(model.id): model for model in list_usable(self.user, XrayTraining.name, patient)}
         self.fields["model"] = forms.ChoiceField(
-            label="Match contours with",
-            choices=[("", "The default, untrained"), *((key, model.label) for key, model in self.models.items())],
+            label="Trained model",
+            choices=[("", "None"), *((key, model.label) for key, model in self.models.items())],
             required=False,
-            help_text="The verdict and the uncertainty are reached in the same way with any of them.",
+            help_text="Its pose competes with the search's. The verdict and the uncertainty are reached as ever.",
             error_messages={"invalid_choice": "That model can no longer be used for this patient."},
         )
         self.settings = SettingsForm(posted(request), Locating)

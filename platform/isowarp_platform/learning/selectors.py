@@ -38,7 +38,7 @@ def list_usable(user: User, kind: str, patient: Patient) -> list[ModelVersion]:
 
 
 def why_not_usable(model: ModelVersion, kind: str, patient: Patient) -> str:
-    """Empty if a job may use it. Until it is approved, that is only on the patients whose images it was made from."""
+    """Empty if a job may use it. Until it is approved, that is only on the patients whose scans it was made from."""
     if model.kind != kind or model.department_id != patient.department_id:
         return f"The model is not one of the patient's department's {kind} models."
     if not model.file_hashes:
@@ -48,6 +48,7 @@ def why_not_usable(model: ModelVersion, kind: str, patient: Patient) -> str:
         return "A reviewer has refused the model."
     if decision and decision.model_sha256 != model.sha256:
         return "The model is not what its reviewer approved; `isowarp verify` names the change."
-    if not decision and not model.samples.filter(patient=patient).exists():
-        return "A reviewer must approve the model before it is used on other patients than those of its data."
+    # X-rays do not count: the newest thousand are of every patient who is being treated.
+    if not decision and not model.samples.filter(patient=patient).exclude(volumes=None).exists():
+        return "A reviewer must approve the model before it is used on other patients than those of its scans."
     return ""

@@ -72,7 +72,7 @@ def locate(
         mask: not zero around the bone to match, where the rest of the skeleton may have moved against it.
         start: a 4×4 pose to search around, in place of the identity.
         correspondences: where the contour points lie in the X-ray, and their weights; see `xray.matching`.
-        model: from `train_xray` or `load_xray_model`, to give the correspondences. The verdict is reached as ever.
+        model: from `train_xray` or `load_xray_model`, whose pose competes with the search's.
         different_patients: allow DICOM images of two patients, as for a phantom. No REG is then written.
         progress: called with the fraction done and a message. An exception from it cancels the work.
 

@@ -1,15 +1,41 @@
-"""What ends every training: the model's folder, with its card."""
+"""What every training shares: reading its scans, keeping the validation apart, and the model's folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from isowarp import __version__
+from isowarp.errors import InputError
+from isowarp.geometry import Image, Provenance
+from isowarp.io import read_image
 from isowarp.io.models import ModelCard, Score, write_model
 from isowarp.kernels.device import device_name
 from isowarp.learning.training import Run
 from isowarp.learning.trees import named_arrays
 from isowarp.settings import Method
+
+Source = Image | str | Path | Callable[[], Image]
+"""An image, its path, or a function that reads it."""
+
+
+def loaders_of(sources: Sequence[Source], role: str) -> list[Callable[[], Image]]:
+    """Each names its scan when it cannot be read."""
+
+    def load(number: int, source: Source) -> Image:
+        try:
+            return source if isinstance(source, Image) else source() if callable(source) else read_image(source)
+        except InputError as error:
+            named = f" ({Path(source).name})" if isinstance(source, str | Path) else ""
+            raise InputError(f"{role} scan {number}{named}: {error}") from None
+
+    return [partial(load, number, source) for number, source in enumerate(sources, start=1)]
+
+
+def check_unseen(image: Image, sha256: str, trained_on: Sequence[str], patients: Sequence[Provenance]) -> None:
+    """For a validation scan, given the hashes and the patients of the training data."""
+    if sha256 in trained_on or (image.provenance and any(map(image.provenance.same_patient, patients))):
+        raise InputError("A patient who is trained on is no evidence for the model, so cannot validate it.")
 
 
 def write_trained(

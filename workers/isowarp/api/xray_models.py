@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isowarp.api.trained import write_trained
+from isowarp.api.trained import Source, check_unseen, loaders_of, write_trained
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Provenance, Voxels
+from isowarp.geometry import Points, Voxels
 from isowarp.geometry.projection import Radiograph
 from isowarp.io.models import CheckpointFile, ModelCard, Score, array_sha256, read_model
 from isowarp.kernels.device import cores_for_jax
@@ -26,8 +26,6 @@ from isowarp.xray.learned.validation import FARTHEST_MM, SUCCESS_MM, Trial, tria
 from isowarp.xray.matching import Matcher
 from isowarp.xray.model import Model, prepare_ct
 from isowarp.xray.scenes import draw_scene
-
-Ct = Image | Callable[[], Image]
 
 _STARTS_PER_SCENE = 12
 _IN_USE_EVERY, _IN_USE_MM = 3, 2.0
@@ -50,11 +48,11 @@ def load_xray_model(folder: str | Path) -> XrayModel:
 
 
 def train_xray(
-    cts: Sequence[Ct],
+    cts: Sequence[Source],
     folder: str | Path,
     *,
     xrays: Sequence[Radiograph | Voxels] = (),
-    validation: Sequence[Ct] = (),
+    validation: Sequence[Source] = (),
     base: XrayModel | None = None,
     settings: XrayTraining | None = None,
     minutes: float | None = None,
@@ -66,7 +64,7 @@ def train_xray(
     The same call with the same folder goes on from its checkpoint, after an interruption or when `minutes` ran out.
 
     Args:
-        cts: images, or functions that load them, so that only one is in memory at a time.
+        cts: images; or paths, or functions that load them, so that only one is in memory at a time.
         xrays: real ones, as radiographs or as arrays. They need no geometry, no CT and no pose.
         validation: CTs to score on, in simulated X-rays, beside the default matcher.
         base: a model to go on from. With `steps=0` in the settings, it is only adapted.
@@ -78,20 +76,25 @@ def train_xray(
     pixels = [xray.pixels if isinstance(xray, Radiograph) else np.asarray(xray, np.float32) for xray in xrays]
     design: dict[str, Any] = {"base_sha256": base.card.weights_sha256} if base else {}
     with cores_for_jax():
-        taught = _prepared(cts, "CT", 0, between(report, 0, 0.02))
+        taught = _prepared(cts, "Training", 0, between(report, 0, 0.02))
         starts = -(-settings.validation_starts // max(len(validation), 1))
-        kept = _prepared(validation, "Validation CT", starts, between(report, 0.02, 0.03))
+        kept = _prepared(validation, "Validation", starts, between(report, 0.02, 0.03))
         trained_on = [*(one.sha256 for one in taught), *map(array_sha256, pixels)]
         trained_on += [sha256 for sha256 in base.card.training_sha256 if sha256 not in trained_on] if base else []
-        sources = [*(one.model.ct for one in taught), *(xray for xray in xrays if isinstance(xray, Radiograph))]
-        _check_unseen(kept, trained_on, [image.provenance for image in sources if image.provenance])
+        sources = [
+            *(one.model.ct.provenance for one in taught),
+            *(x.provenance for x in xrays if isinstance(x, Radiograph)),
+        ]
+        for one in kept:
+            check_unseen(one.model.ct, one.sha256, trained_on, list(filter(None, sources)))
+        placed = array_sha256(*(one.model.ct.grid.index_to_patient for one in taught))
         lessons = Lessons([one.model for one in taught], pixels, settings)
         run = train(
             lessons.first_state(base.network if base else None),
             lessons,
             steps=lessons.steps,
             seed=settings.seed,
-            checkpoints=CheckpointFile(folder, [settings.record(), trained_on, design]),
+            checkpoints=CheckpointFile(folder, [settings.record(), trained_on, placed, design]),
             minutes=minutes,
             progress=between(report, 0.03, 0.9),
             on_curves=on_curves,
@@ -100,7 +103,7 @@ def train_xray(
         if trials := [trial for one in kept for trial in one.trials]:
             learned = Matcher(partial(correspond, network), network.size.pixels, {"size": settings.size})
             scores, design["errors"] = _validated(trials, learned, between(report, 0.9, 1))
-    design["planned_steps"] = lessons.steps
+    design |= {"planned_steps": lessons.steps, "adapted_to": len(pixels) if run.steps > settings.steps else 0}
     scored_on = [one.sha256 for one in kept]
     write_trained(
         folder, network, run, settings, trained_on=trained_on, scored_on=scored_on, scores=scores, design=design
@@ -114,16 +117,16 @@ class _Prepared(NamedTuple):
     trials: list[Trial]
 
 
-def _prepared(cts: Sequence[Ct], name: str, starts: int, report: Progress) -> list[_Prepared]:
+def _prepared(cts: Sequence[Source], role: str, starts: int, report: Progress) -> list[_Prepared]:
     """The trials are the same for any training, so that two models' scores on the same CTs can be compared."""
     found = []
-    for index, given in enumerate(cts):
+    for index, load in enumerate(loaders_of(cts, role)):
         report(index / len(cts), "Preparing the CTs")
+        ct = load()
         try:
-            ct = given if isinstance(given, Image) else given()
             model, scenes = prepare_ct(ct), [draw_scene(ct, seed) for seed in range(-(-starts // _STARTS_PER_SCENE))]
         except InputError as error:
-            raise InputError(f"{name} {index + 1}: {error}") from None
+            raise InputError(f"{role} scan {index + 1}: {error}") from None
         # A hundred whole CTs would not fit in memory, and from here on only a CT's identity is read.
         corner = (slice(0, 2),) * 3
         model = replace(
@@ -133,15 +136,6 @@ def _prepared(cts: Sequence[Ct], name: str, starts: int, report: Progress) -> li
     return found
 
 
-def _check_unseen(validation: Sequence[_Prepared], trained_on: Sequence[str], patients: Sequence[Provenance]) -> None:
-    for one in validation:
-        source = one.model.ct.provenance
-        if one.sha256 in trained_on or (source and any(map(source.same_patient, patients))):
-            raise InputError(
-                "A patient who is trained on is no evidence for the model, so they cannot also validate it."
-            )
-
-
 def _validated(trials: Sequence[Trial], learned: Matcher, report: Progress) -> tuple[list[Score], dict[str, Any]]:
     alone, in_use, both = [], [], (learned, Matcher())
     for index, trial in enumerate(trials):
@@ -149,17 +143,17 @@ def _validated(trials: Sequence[Trial], learned: Matcher, report: Progress) -> t
         alone.append([trial.error_alone_mm(matcher) for matcher in both])
         if index % _IN_USE_EVERY == 0:
             in_use.append([trial.error_in_use_mm(matcher) for matcher in both])
-    ours, default = errors = np.transpose(alone)
-    succeeded, in_use_succeeded = 100 * (errors <= SUCCESS_MM).mean(1), 100 * (np.array(in_use) <= _IN_USE_MM).mean(0)
-    starts = f"{len(trials)} starts up to {FARTHEST_MM:g} mm, in simulated X-rays"
+    errors = np.transpose(alone)
+    succeeded, used = 100 * (errors <= SUCCESS_MM).mean(1), 100 * (np.array(in_use) <= _IN_USE_MM).mean(0)
+
+    def score(label: str, figures: Points, unit: str) -> Score:
+        ours, default = figures.tolist()
+        return Score(label, ours, default, unit, lower_is_better=unit == "mm", decimals=2 if unit == "mm" else 0)
+
+    starts = f"{len(trials)} starts up to {FARTHEST_MM:g} mm in simulated X-rays"
     scores = [
-        Score(f"Contours alone: within {SUCCESS_MM:g} mm, of {starts}", *succeeded.tolist(), "%", False),
-        Score("Contours alone: median reprojection distance", *np.median(errors, 1).tolist(), "mm", True, 2),
-        Score(
-            f"With the search and the refinement: within {_IN_USE_MM:g} mm, of {len(in_use)} of those starts",
-            *in_use_succeeded.tolist(),
-            "%",
-            False,
-        ),
+        score(f"Contours alone: within {SUCCESS_MM:g} mm, of {starts}", succeeded, "%"),
+        score("Contours alone: median reprojection distance", np.median(errors, 1), "mm"),
+        score(f"With the search and the refinement: within {_IN_USE_MM:g} mm, of {len(in_use)} of them", used, "%"),
     ]
-    return scores, evaluation.distributions({"Trained": ours, "Default": default})
+    return scores, evaluation.distributions({"Trained": errors[0], "Default": errors[1]})

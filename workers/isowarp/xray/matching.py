@@ -73,9 +73,9 @@ class Matcher:
 
     correspondences: Correspondences = match_patches
     side: int = SIDES[1]
-    """The pixels across the images that it is given."""
+    """The pixels across the images that it is given when it follows a pose alone."""
     model: dict[str, Any] | None = None
-    """What a result records of the trained model behind it. A model sees far, so it follows the start itself too."""
+    """What a result records of the trained model behind it. A model sees far, so it follows the start alone."""
 
 
 def follow_contours(

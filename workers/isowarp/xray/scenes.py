@@ -41,7 +41,7 @@ def draw_scene(ct: Image, seed: int) -> Scene:
         logarithmic=bool(seed % 2),
         inverted=bool(seed // 2 % 2),
     )
-    xrays = [simulate(ct, camera, DETECTOR, true, acquisition, random.integers(2**31)) for camera in cameras]
+    xrays = [simulate(ct, camera, DETECTOR, true, acquisition, int(random.integers(2**31))) for camera in cameras]
     places = np.array([camera.project(apply_matrix(true, bone)) for camera in cameras])
     shown = ((places > 0) & (places < DETECTOR[::-1])).all((0, 2))
     return Scene(xrays, true, random.permutation(bone[shown] if shown.any() else bone)[:1000], acquisition)

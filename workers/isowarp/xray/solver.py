@@ -1,6 +1,6 @@
 """From a prepared CT and its X-rays to a pose: search, point-to-plane steps, then refinement."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ from isowarp.kernels.device import cores_for_jax
 from isowarp.registration.report import Report
 from isowarp.settings.xray import MOST_VIEWS, Locating
 from isowarp.xray.evaluation import reprojection_distance_mm
-from isowarp.xray.matching import Matcher, follow_contours
+from isowarp.xray.matching import Correspondences, Matcher, follow_contours, match_patches
 from isowarp.xray.model import SIDES, Level, Model
 from isowarp.xray.refinement import Fit, refine
 from isowarp.xray.search import widening_search
@@ -77,7 +77,7 @@ def solve(
 
 
 def follow_alone(model: Model, views: Sequence[View], settings: Locating, start: Matrix, matcher: Matcher) -> Matrix:
-    """Render, match and solve ten times over, with neither search nor refinement. This is the paper's whole method."""
+    """Render, match and solve ten times over, with neither search nor refinement."""
     level, boxes = model.level_for(matcher.side), _boxes(model, views, start, settings.search_mm + _MARGIN_MM)
     windows = _windows(level, matcher.side, views, boxes, apply_matrix(start, _targets(model, views, start).mean(0)))
     pose = start
@@ -98,19 +98,15 @@ def _search(
 ) -> tuple[Fit, float, list[View]]:
     """The best pose, `Solution.rival`, and the views with their polarities."""
     placed, kept, fraction = apply_matrix(start, targets_mm), list[Matrix](), 0.2
+    # A model only adds a pose to the contest. If it moved the search's starts too, a poor one could hide a rival.
+    correspondences = match_patches if matcher.model else matcher.correspondences
     # The skin's long outline captures well, but can drown faint bone. If it leads nowhere, bone alone gets a turn.
     for level in (model.levels[0], model.coarse_bone):
         for starts in widening_search(level, readings, boxes, start, placed, settings):
             if matcher.model and not kept:
                 kept = [follow_alone(model, starts.views, settings, start, matcher)]
-            windows, own = (
-                _windows(model.level_for(side), side, starts.views, boxes, placed.mean(0))
-                for side in (SIDES[1], matcher.side)
-            )
-            follow = partial(
-                follow_contours, model.level_for(matcher.side), model.surface, own, matcher.correspondences
-            )
-            best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, follow)
+            windows = _windows(model.levels[1], SIDES[1], starts.views, boxes, placed.mean(0))
+            best, rival = _contest(model, windows, starts.poses + kept, targets_mm, settings, correspondences)
             kept = [best.pose]
             report.choose("starts", starts.tried)
             if best.agreements.min() >= _CONVINCING and rival <= _OUTCLASSED:
@@ -127,10 +123,11 @@ def _contest(
     poses: Sequence[Matrix],
     targets_mm: Points,
     settings: Locating,
-    follow: Callable[[Sequence[Matrix], int], list[Matrix]],
+    correspondences: Correspondences,
 ) -> tuple[Fit, float]:
     """Improve all poses a little and the best few fully. Gives the winner, and `Solution.rival`."""
     level, cameras = model.levels[1], [window.camera for window in windows]
+    follow = partial(follow_contours, level, model.surface, windows, correspondences)
 
     def ranked(fits: Sequence[Fit], apart_pixels: float) -> list[Fit]:
         """The best first, without those that have run into a better one."""

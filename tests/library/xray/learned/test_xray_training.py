@@ -14,6 +14,7 @@ from isowarp.learning.trees import named_arrays
 from isowarp.settings.xray import Locating
 from isowarp.xray.evaluation import target_error_mm
 from isowarp.xray.learned.lessons import WEIGHTS, Lessons
+from isowarp.xray.matching import Matcher
 from isowarp_cli.main import build_app
 from tests.support import xray_models
 from tests.support.xray_models import SETTINGS, noisy_xrays
@@ -117,9 +118,9 @@ def test_what_would_not_train_or_would_flatter_the_model_is_refused(tmp_path, mo
             "both",
         ),
         ([ct], {"base": model, "settings": replace(BRIEF, size="full")}, "small size"),
-        ([replace(ct, modality="MR")], {}, "CT 1: .* is MR"),
+        ([replace(ct, modality="MR")], {}, "Training scan 1: .* is MR"),
         ([ct], {"xrays": [noisy_xrays()[0], np.ones((64, 64))]}, "X-ray 2: .* blank"),
-        ([ct], {"validation": [other], "settings": BRIEF}, "cannot also validate"),
+        ([ct], {"validation": [other], "settings": BRIEF}, "cannot validate"),
     ):
         with pytest.raises(InputError, match=cause):
             isowarp.train_xray(cts, tmp_path, **given)
@@ -133,6 +134,17 @@ def test_a_model_is_judged_as_the_default_is(ct, model):
     assert target_error_mm(found.matrix, TRUE, found.solution.targets_mm) < 0.5
     wrong = replace(simulated(90), pixels=simulated(0).pixels[::-1])
     assert isowarp.locate(ct, [simulated(0), wrong], settings=nearby, model=model).verdict == "fail"
+
+
+def test_a_model_that_leads_astray_changes_neither_the_pose_nor_the_evidence_for_a_rival(ct):
+    nearby, astray = Locating(search_mm=25, search_degrees=5), Matcher(_astray, model={"sha256": ""})
+    default, found = (isowarp.locate(ct, simulated(0), settings=nearby, model=each) for each in (None, astray))
+    assert found.matrix == pytest.approx(default.matrix, abs=1e-3)
+    assert (found.verdict, found.solution.rival >= default.solution.rival) == (default.verdict, True)
+
+
+def _astray(seen):
+    return seen.places + np.array([30.0, -20]), np.ones(len(seen.places))
 
 
 def test_the_commands_adapt_a_model_to_pictures_and_record_it_in_a_pose(tmp_path, model):

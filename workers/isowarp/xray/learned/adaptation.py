@@ -97,22 +97,18 @@ def upright_window(pixels: Voxels, side: int, bone: Bone = "unknown") -> Voxels:
     return found[bool(stats.spearmanr(image[valid > 0], outwards).statistic > 0)]
 
 
-def feature_terms(
-    network: Network, adapters: Adapters, pairs: Pair, features: Array, real: Unpaired
-) -> dict[str, Array]:
-    """`features` are the coarse ones of the simulated X-rays, of which there are as many as real ones."""
-    # With one mask, its outline cannot tell the critic which is which.
+def feature_terms(network: Network, adapters: Adapters, pairs: Pair, real: Unpaired) -> dict[str, Array]:
+    """For as many simulated X-rays as real ones."""
+    # All are encoded under one mask, or its outline would tell the critic which is which.
     valid = real.valid * pairs.seen.valid
-    images = jnp.concatenate([real.image, real.twin, pairs.plain])
-    prepared = jax.vmap(network_input)(images, jnp.concatenate([valid, valid, pairs.seen.valid]))
-    own, twin, plain = jnp.split(jax.vmap(network.features)(prepared).coarse, 3)
-    gain = own.shape[-1] ** 0.5
-    critic, simulated = adapters.feature_critic, gain * lax.stop_gradient(features)
-    styles = (jnp.concatenate(both) for both in ((own, features), (twin, plain), (valid, pairs.seen.valid)))
+    images = jnp.concatenate([real.image, pairs.seen.xray, real.twin, pairs.plain])
+    features = jax.vmap(network.features)(jax.vmap(network_input)(images, jnp.tile(valid, (4, 1, 1)))).coarse
+    first, second = jnp.split(features, 2)
+    (own, simulated), critic = jnp.split(first * first.shape[-1] ** 0.5, 2), adapters.feature_critic
     return {
-        "feature adversary": lax.stop_gradient(critic).error(gain * own, valid, 0),
-        "feature critic": critic.own_loss(gain * lax.stop_gradient(own), simulated, valid),
-        "Barlow Twins": barlow_twins(adapters.projector, *styles),
+        "feature adversary": lax.stop_gradient(critic).error(own, valid, 0),
+        "feature critic": critic.own_loss(lax.stop_gradient(own), lax.stop_gradient(simulated), valid),
+        "Barlow Twins": barlow_twins(adapters.projector, first, second, jnp.tile(valid, (2, 1, 1))),
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.random import Generator
 
+from isowarp.geometry.projection import pixel_places
 from isowarp.kernels.filtering import gaussian_matrix
 from isowarp.xray.learned.layers import Layer, folded, tents
 from isowarp.xray.learned.sizes import Size
@@ -31,7 +32,7 @@ def correlation_pyramid(ours: Array, theirs: Array, levels: int) -> list[Array]:
 def look_up(volume: Array, flow: Array, radius: int) -> Array:
     """The square of correlations around where each cell flows, as channels. Products stand in for a gather."""
     side, offsets = len(flow), np.arange(-radius, radius + 1, dtype=np.float32)
-    ends = (np.moveaxis(np.indices((side, side), np.float32)[::-1], 0, -1) + flow).reshape(-1, 2)
+    ends = (flow + pixel_places((side, side))).reshape(-1, 2)
     ends = (ends + 0.5) * (volume.shape[-1] / side) - 0.5
     across, down = (tents(ends[:, axis, None] + offsets, volume.shape[-1]) for axis in (0, 1))
     return jnp.einsum("pix,pjx->pij", down @ volume, across).reshape(side, side, -1)

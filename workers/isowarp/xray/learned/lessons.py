@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from isowarp.geometry import Voxels
 from isowarp.kernels.device import compiled
+from isowarp.learning.pacing import at_rest, rate_share
 from isowarp.settings.xray import XrayTraining
 from isowarp.xray.learned.adaptation import (
     FEATURE_TERMS,
@@ -67,10 +68,10 @@ def loss_terms(
     if adapters and real and style:
         terms, styled = style_terms(adapters, pairs.plain[half:], pairs.seen.valid[half:], real)
         pairs = pairs._replace(seen=pairs.seen._replace(xray=jnp.concatenate([pairs.seen.xray[:half], styled])))
-    own, seen = jax.vmap(registration_terms, (None, 0))(network, pairs)
+    own = jax.vmap(registration_terms, (None, 0))(network, pairs)
     if adapters and real and features:
         later = jax.tree.map(lambda part: part[half:], pairs)
-        terms |= feature_terms(network, adapters, later, seen.coarse[half:], real)
+        terms |= feature_terms(network, adapters, later, real)
     return terms | {name: values.mean() for name, values in own.items()}
 
 
@@ -118,10 +119,6 @@ class Lessons:
         random = np.random.default_rng(self._settings.seed)
         network = base or Network(random, self._size)
         adapters = Adapters.untrained(random, self._size) if self._waiting else None
-
-        def at_rest(optimiser: optax.GradientTransformation, values: Any) -> Any:
-            return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(optimiser.init, values))
-
         moments = at_rest(_OPTIMISER, network), at_rest(_ADVERSARIAL, adapters)
         state: State = jax.device_put(State(network, adapters, moments, np.int32(0)))  # type: ignore[arg-type]
         return state
@@ -130,22 +127,19 @@ class Lessons:
         settings, taken, batch = self._settings, int(state.taken), self._size.batch
         pairs = _stacked([self._pairs.draw(taken * batch, random) for _ in range(batch)])
         if taken < settings.steps or not self._real:
-            rates = np.full(1, settings.learning_rate * _schedule(taken, settings.steps), np.float32)
+            rates = np.full(1, settings.learning_rate * rate_share(taken, settings.steps, _WARMING_STEPS), np.float32)
             # Without the adapters, this is one compiled program whether or not they are to follow.
             alone, terms = _step(
                 State(state.network, None, (state.moments[0], ()), state.taken), pairs, None, rates, WEIGHTS
             )
             moments = (alone.moments[0], state.moments[1])
             return State(alone.network, state.adapters, moments, alone.taken), terms | self._waiting
-        rate = settings.learning_rate * _schedule(taken - settings.steps, settings.adaptation_steps)
+        rate = settings.learning_rate * float(
+            rate_share(taken - settings.steps, settings.adaptation_steps, _WARMING_STEPS)
+        )
         real = _stacked([self._real.draw(random) for _ in range(batch // 2)])
         switches = {"features": settings.adapt_features, "style": settings.transfer_style}
         return _step(state, pairs, real, rate * _ADAPTING_RATES, WEIGHTS, **switches)
-
-
-def _schedule(taken: int, steps: int) -> float:
-    """The share of the learning rate: it rises, holds, and falls over the second half."""
-    return min((taken + 1) / _WARMING_STEPS, 1) * min(2.02 - 2 * taken / steps, 1)
 
 
 def _stacked(items: Sequence[Tree]) -> Tree:

@@ -129,7 +129,8 @@ class Network(eqx.Module):
 
 def pixel_mm_of(seen: Comparison) -> Array:
     """At the depth of the points."""
-    return jnp.linalg.norm(seen.beam[:, 0]) * jnp.linalg.norm(seen.points_mm.mean(0) - seen.beam[:, 3])
+    depth_mm: Array = jnp.linalg.norm(seen.points_mm.mean(0) - seen.beam[:, 3])
+    return depth_mm * jnp.sqrt((seen.beam[:, 0] ** 2).sum())
 
 
 def equations_of(seen: Comparison, places: Array) -> Planes:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from isowarp.xray.learned.layers import in_cells, read_at, tents, unit_length
-from isowarp.xray.learned.network import SHARPNESS, STRIP_PIXELS, Features, Network, equations_of, pixel_mm_of
+from isowarp.xray.learned.network import SHARPNESS, STRIP_PIXELS, Network, equations_of, pixel_mm_of
 from isowarp.xray.matching import Comparison
 from isowarp.xray.planes import solve_planes
 
@@ -25,8 +25,8 @@ class Pair(NamedTuple):
     """The X-ray's view, drawn as a DRR."""
 
 
-def registration_terms(network: Network, pair: Pair) -> tuple[dict[str, Array], Features]:
-    """The terms, of which the first two are distances in pixels; and the X-ray's features."""
+def registration_terms(network: Network, pair: Pair) -> dict[str, Array]:
+    """The terms, of which the first two are distances in pixels."""
     seen, size = pair.seen, network.size
     ours, theirs, context = network.encode(seen)
     found = network.match(seen, ours, theirs, *network.flow(ours, theirs, context))
@@ -53,7 +53,7 @@ def registration_terms(network: Network, pair: Pair) -> tuple[dict[str, Array], 
         "pose": 2 * jnp.log1p(_length(missed / pixel_mm_of(seen)).mean() / 2),
         "flow": (discounts @ _length(errors) / discounts.sum() + across) @ shown,
         "correlation": surprise @ shown,
-    }, theirs
+    }
 
 
 def _length(vectors: Array) -> Array:

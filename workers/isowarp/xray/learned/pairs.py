@@ -81,8 +81,8 @@ class Pairs:
             largest = np.repeat([np.radians(_TURN_DEGREES), _SHIFT_SHARE * width_mm], 3)
             pose = from_twist(share * largest * random.uniform(-1, 1, 6), middle)
             (full, valid), (bone, _) = (draw(level, window, pose) for level in (model.level_for(pixels), model.bone))
-            drawn = (np.asarray(image) for image in (full, bone, valid))
-            views.append(_View(pose, *drawn, contour_in(model.surface, window, pose)))  # type: ignore[call-arg]
+            contour = contour_in(model.surface, window, pose)
+            views.append(_View(pose, np.asarray(full), np.asarray(bone), np.asarray(valid), contour))
         return camera, views
 
 

@@ -20,7 +20,8 @@ class Size:
     """The contour points that are weighed together."""
     projector: tuple[int, ...]
     critic: int
-    """Channels of the discriminators and of the style generator's first layer."""
+    """A discriminator's channels."""
+    generator: tuple[int, int]
     generator_blocks: int
     batch: int
 
@@ -30,6 +31,6 @@ class Size:
 
 
 SIZES = {
-    "small": Size(96, (16, 32), 2, 32, 32, (4, 2), 2, 128, (64, 32), 16, 2, 4),
-    "full": Size(256, (64, 96, 128), 4, 256, 128, (4, 4, 4, 4), 6, 512, (512, 256, 128), 64, 9, 16),
+    "small": Size(96, (16, 32), 2, 32, 32, (4, 2), 2, 128, (64, 32), 16, (8, 16), 2, 4),
+    "full": Size(256, (64, 96, 128), 4, 256, 128, (4, 4, 4, 4), 6, 512, (512, 256, 128), 64, (128, 256), 9, 16),
 }

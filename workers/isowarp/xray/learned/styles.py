@@ -30,7 +30,8 @@ def restyled(image: Voxels, valid: Voxels, random: Generator) -> Voxels:
     """A standardised image with another response, shading, sharpness and noise."""
 
     def shading(cells: int) -> Voxels:
-        return resize(random.standard_normal((1, cells, cells), np.float32), (1, *image.shape), cubic=True)[0]
+        coarse = random.standard_normal((1, cells, cells), np.float32)
+        return resize(coarse, (1, *image.shape), cubic=True).reshape(image.shape)
 
     bend = random.uniform(0.01, 0.7) * float(random.choice([-1, 1]))
     image = standardised(np.exp(bend * image.clip(-4, 4)) / bend, valid)

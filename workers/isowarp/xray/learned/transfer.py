@@ -30,7 +30,7 @@ class Stylist(eqx.Module):
     embedders: list[Chain]
 
     def __init__(self, random: Generator, size: Size) -> None:
-        widths = (size.critic // 2, size.critic) if size.pixels < 128 else (2 * size.critic, 4 * size.critic)
+        widths = size.generator
         self.encoder = Encoder(random, 2, widths, size.generator_blocks)
         self.rising = Layer(random, widths[1], 4 * widths[0])
         # It starts by changing almost nothing, so that its first images do the registration network no harm.

@@ -36,7 +36,7 @@ class Trial:
     start_mm: float
 
     def error_alone_mm(self, matcher: Matcher) -> float:
-        """Of the matcher and the point-to-plane solver, with nothing to hide their faults."""
+        """Of the matcher and the point-to-plane solver, without the search and the refinement."""
         try:
             return self.error_mm(follow_alone(self.ct, [self.view], Locating(), self.start, matcher))
         except InputError:
