@@ -62,6 +62,12 @@ def test_a_registration_that_passed_elsewhere_does_not_pass_a_structure_where_it
     assert propose_for_structures(asked, source, [RIGHT]).proposal.verdict == "review"
 
 
+def test_a_mean_within_tolerance_does_not_hide_a_part_that_is_far_off(asked, judged):
+    proposal = propose_for_structures(asked, judged(left_mm=np.where(X_MM > 45, 15, 1)), [LEFT]).proposal
+    assert (proposal.verdict, proposal.error_mm) == ("review", pytest.approx((15 + 8) / 9))
+    assert proposal.reasons[0] == "Beyond the local limit, Left: 11.1%, over the limit of 5%."
+
+
 def test_missing_evidence_never_passes(asked, judged):
     cut, point = Structure("Cut", RIGHT.slabs, note="It is cut."), Structure("Point", points_mm=np.zeros((1, 3)))
     cases = [(judged("", files=()), LEFT), (judged(verified=False), LEFT), (judged(), cut), (judged(), point)]

@@ -5,7 +5,7 @@ the structures and the dose that were carried, which may lie elsewhere.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -22,6 +22,7 @@ from isowarp.qa import verdict as rules
 from isowarp.qa.estimate import Bound, Estimate
 from isowarp.qa.verdict import Finding, Verdict
 from isowarp.settings.criteria import CRITERIA
+from isowarp.settings.tolerances import Tolerances
 from isowarp_platform.results.models import Computation, Proposal, Result
 from isowarp_platform.tolerances.selectors import profile_in_force
 
@@ -68,7 +69,7 @@ def _propose(
     profile = profile_in_force(request.patient.department_id)
     needs_mm = [one.accuracy_mm for one in (request, *sources) if one.accuracy_mm]
     tolerances = profile.tolerances_for(min(needs_mm, default=None))
-    errors = _worst_of_each(one for source in sources for one in _errors_inside(source, structures))
+    errors = _worst_of_each(one for source in sources for one in _errors_inside(source, structures, tolerances))
     measurements = [rules.with_limit(one, tolerances) for one in errors]
     findings = [*_inherited(sources), *rules.about_measurements(measurements, tolerances), *own]
     estimates = [one for one in measurements if one.name.startswith("estimate:") and one.value is not None]
@@ -100,7 +101,7 @@ def _has_maps(source: Result) -> bool:
     return source.file_hashes.keys() >= set(MAP_FILES)
 
 
-def _errors_inside(source: Result, structures: Sequence[Structure]) -> Iterator[Measurement]:
+def _errors_inside(source: Result, structures: Sequence[Structure], tolerances: Tolerances) -> Iterator[Measurement]:
     if not _has_maps(source):
         return
     # As frames, because the bound is not finite where it is unverified, and an image must be.
@@ -112,9 +113,11 @@ def _errors_inside(source: Result, structures: Sequence[Structure]) -> Iterator[
             continue
         known, errors = np.isfinite(bound[box]), Image(error[box], part)
         bounds = Bound(np.where(known, bound[box], np.float32(np.inf)), part)
-        # No map of the least error is stored, so the figures that rest on one are left out.
-        mean, _, mean_bound, _, unverified = Estimate(errors, bounds, errors, known).summarise(inside, structure.name)
-        yield from [mean] if mean.value is None else [mean, mean_bound, unverified]
+        # No map of the least error is stored. The expected error stands in, which can only enlarge the far-off share.
+        maps = Estimate(errors, bounds, errors, known)
+        mean, _, mean_bound, far_off, unverified = maps.summarise(inside, structure.name, far_mm=tolerances.local_mm)
+        far_off = replace(far_off, label=f"Beyond the local limit, {structure.name}")
+        yield from [mean] if mean.value is None else [mean, mean_bound, far_off, unverified]
 
 
 def _worst_of_each(measurements: Iterable[Measurement]) -> list[Measurement]:
