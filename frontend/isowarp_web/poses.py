@@ -1,4 +1,4 @@
-"""A registration's matrix as the shifts and turns that a physicist reads."""
+"""Matrices as a physicist reads them: a registration's shifts and turns, and the directions on an X-ray."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from isowarp.geometry import apply_matrix
 from isowarp.geometry.poses import checked_rigid, to_six
 from isowarp_platform import viewing
 from isowarp_platform.results.models import Result
+from isowarp_platform.viewing.orientation import edge_letters
 from isowarp_web.wording import position_in_words, signed
 
 
@@ -38,3 +39,18 @@ def rigid_motion(result: Result) -> RigidMotion | None:
     )
     title = "Rigid stage, before the deformation" if "field.nii.gz" in result.file_hashes else "Shift and rotation"
     return RigidMotion(title, six[:3], six[3:], note)
+
+
+def xray_edges(result: Result) -> list[dict[str, str]]:
+    """For each X-ray of an alignment, the patient's directions at its edges."""
+    pose, edges = result.details, []
+    for view in pose.get("views", []):
+        camera = np.array(view["camera"]) @ pose["start" if pose["verdict"] == "fail" else "matrix"]
+        ahead = camera[2, :3] / np.linalg.norm(camera[2, :3])
+        # A camera's matrix means the same with either sign, and the patient lies in front of it.
+        in_plane = (camera[:2, :3] - np.outer(camera[:2, :3] @ ahead, ahead)) * np.sign(
+            camera[2] @ [*pose["pivot_mm"], 1]
+        )
+        right, down = in_plane / np.linalg.norm(in_plane, axis=1, keepdims=True)
+        edges.append(edge_letters(down, right))
+    return edges

@@ -34,6 +34,8 @@ def test_xrays_are_aligned_inspected_nudged_and_accepted(committed_site, visit, 
     run_queued_jobs()
     expect(page.get_by_text("After: the CT where it was found.")).to_be_visible()
     expect(page.get_by_role("region", name="Couch correction")).to_contain_text("Longitudinal")
+    plates = [plate.locator("[data-edge]").all_inner_texts() for plate in page.locator(".plates figure").all()]
+    assert sorted(plates) == [["S", "I", "A", "P"], ["S", "I", "R", "L"]], "gantry 90° and 0°: top, bottom, left, right"
     expect(page.locator(".key")).to_have_text("<b>PTV</b>")
 
     first = Location.objects.get()

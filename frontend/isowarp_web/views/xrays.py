@@ -14,6 +14,8 @@ from isowarp_platform.results.models import Result
 from isowarp_platform.xrays.selectors import get_location, layer_path
 from isowarp_platform.xrays.services import request_location, request_rerun
 from isowarp_web.forms.xrays import LocationForm, NudgeForm
+from isowarp_web.measurements import evidence
+from isowarp_web.poses import xray_edges
 from isowarp_web.views.requests import Request, patient_to_work_on, showing_refusal
 from isowarp_web.views.results import review
 
@@ -51,6 +53,9 @@ def rerun(request: Request, location_id: UUID) -> HttpResponse:
 
 
 def _describe(result: Result) -> dict[str, Any]:
-    """The correction has a table of its own, so only the evidence goes to the list of measurements."""
-    evidence = [one for one in result.measurements if not one["name"].startswith(("couch_", "offset_"))]
-    return {"pose": result.details, "evidence": {"measurements": evidence}, "nudge": NudgeForm()}
+    return {
+        "pose": result.details,
+        "evidence": {"measurements": evidence(result.measurements)},
+        "edges": xray_edges(result),
+        "nudge": NudgeForm(),
+    }

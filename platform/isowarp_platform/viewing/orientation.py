@@ -52,10 +52,13 @@ class Upright:
         for axis, name in enumerate(PLANE_NAMES):
             down, right = np.delete(axes, axis, axis=0)
             tilt = np.degrees(np.arccos(min(1.0, axes[axis] @ VIEWER_AXES[axis])))
-            edges = {"top": -down, "bottom": down, "left": -right, "right": right}
-            labels = {edge: letters(direction) for edge, direction in edges.items()}
-            planes.append({"name": name, "tilt_degrees": round(float(tilt)), "labels": labels})
+            planes.append({"name": name, "tilt_degrees": round(float(tilt)), "labels": edge_letters(down, right)})
         return planes
+
+
+def edge_letters(down: NDArray[np.float64], right: NDArray[np.float64]) -> dict[str, str]:
+    """For a picture whose rows and columns run in these LPS directions."""
+    return {"top": letters(-down), "bottom": letters(down), "left": letters(-right), "right": letters(right)}
 
 
 def letters(direction: ArrayLike) -> str:
