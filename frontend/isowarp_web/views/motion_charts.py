@@ -16,6 +16,8 @@ Values = NDArray[np.float64]
 ERROR_WINDOW_S = 10.0
 _MOST_POINTS = 6_000
 _LEGEND = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 1, "xanchor": "right"}
+_FILLING = {"height": None}
+"""Such a chart takes its element's height."""
 _FLAGS = ("unexplained", "shifted", "surprising")
 _DIRECTIONS = {"Left": "dot", "Posterior": "dash", "Superior": "solid"}
 
@@ -61,7 +63,7 @@ def trajectories(series: Manifest) -> Figure:
     data = [
         {"x": times.tolist(), "y": y, "mode": "lines"} | style for y, style in zip(lines(shown), styles, strict=True)
     ]
-    return {"data": data, "layout": _layout("Time (s)", "Position (mm)") | {"updatemenus": [menu]}}
+    return {"data": data, "layout": _layout("Time (s)", "Position (mm)") | _FILLING | {"updatemenus": [menu]}}
 
 
 def errors(series: Manifest) -> Figure | None:
@@ -87,7 +89,7 @@ def errors(series: Manifest) -> Figure | None:
         data.append(line | {"x": times[scored][::step].tolist(), "y": _listed(running[::step])})
     layout = _layout("Time (s)", f"RMS error in {ERROR_WINDOW_S:g} s (mm)", rangemode="tozero")
     layout["xaxis"]["range"] = times[[0, -1]].tolist()  # the same as the trajectory's, which stands above it
-    return {"data": data, "layout": layout}
+    return {"data": data, "layout": layout | _FILLING}
 
 
 def through_the_breath(record: Manifest) -> list[tuple[str, Figure]]:

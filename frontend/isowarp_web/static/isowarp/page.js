@@ -59,6 +59,7 @@ document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey, r
   if (ctrlKey || metaKey || altKey || repeat || !key || document.querySelector("dialog[open]")) return;
   if (target instanceof Element && target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=range])")) return;
   const link = [...document.links].find(({ dataset }) => dataset.key === key.toLowerCase());
+  if (link?.hash) return link.click();
   const unsent = [...document.querySelectorAll("textarea")].some(({ value }) => value.trim());
   if (link && (!unsent || confirm("Leave without saving what you have written?"))) link.click();
 });

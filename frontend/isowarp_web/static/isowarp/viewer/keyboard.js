@@ -21,12 +21,13 @@ export function keyName({ keys: [key] }) {
 }
 
 /**
- * Text fields keep every key, and other controls keep the keys that move within them.
+ * Text fields and the decision's menu, whose choices start with digits, keep every key. Other controls keep the keys
+ * that move within them.
  * @param {KeyboardEvent} event
  */
 function belongsToControl({ target, key }) {
   if (!(target instanceof Element)) return false;
-  if (target.matches("textarea, input:not([type=range], [type=radio], [type=checkbox])")) return true;
+  if (target.matches("textarea, #decide select, input:not([type=range], [type=radio], [type=checkbox])")) return true;
   return target.matches("input:not([type=checkbox]), select") && key.length > 1;
 }
 
