@@ -11,7 +11,7 @@ from isowarp import phantoms
 from isowarp.geometry import Grid, Provenance
 from isowarp.io.dicom import find_volumes, new_uid, read_header, write_series
 from isowarp.settings import Deformable, Method, Rigid
-from isowarp_cli import demo_courses
+from isowarp_cli import demo_courses, demo_inputs
 from isowarp_cli.importing import complete, import_files
 from isowarp_platform import storage
 from isowarp_platform.accounts.models import Department
@@ -23,6 +23,7 @@ from isowarp_platform.registrations.services import request_registration
 from isowarp_platform.results.models import Result, ReviewState
 
 COARSE_SHAPE = (48, 64, 64)
+CINE_S, COARSE_CINE_S = 44.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ def load_cases(department: Department, *, coarse: bool) -> None:
         registration = registration or _register(case, department, coarse)
         if case.treated and not Result.objects.filter(job=registration.job, review_state=ReviewState.REJECTED).exists():
             demo_courses.derive(registration)
+            demo_inputs.load_library(department, case.patient_id)
+    demo_inputs.load_patient(department, phantoms.torso_grid(COARSE_SHAPE), COARSE_CINE_S if coarse else CINE_S)
 
 
 def _register(case: Case, department: Department, coarse: bool) -> Registration:

@@ -45,7 +45,7 @@ UNMARKED = rt.Review("accepted")
 
 def write_course(folder: Path, image: rt.Series, labels: Image, course: Course) -> None:
     """The true outlines of some organs as an RTSTRUCT, and an RTDOSE that falls off smoothly around the tumour."""
-    structures = [_outline(organ, labels) for organ in COLOURS]
+    structures = [outline(organ, labels) for organ in COLOURS]
     rt.write_structures(structures, image, folder / "structures.dcm", review=UNMARKED, description="Simulated organs")
     grid = image.grid.resized(np.minimum(np.ceil(image.grid.extent_mm / DOSE_SPACING_MM), image.grid.shape))
     tumour_mm = labels.grid.to_patient(np.argwhere(labels.voxels == Organ.TUMOUR).mean(axis=0))
@@ -85,7 +85,7 @@ def _dose_on(volume: Volume) -> models.RtObject:
     return volume.rt_objects.filter(kind=models.RtKind.DOSE).earliest("created_at")
 
 
-def _outline(organ: Organ, labels: Image) -> Structure:
+def outline(organ: Organ, labels: Image) -> Structure:
     traced = trace(ORGAN_NAMES[organ], labels.voxels == organ, labels.grid)
     kind = "GTV" if organ == Organ.TUMOUR else "ORGAN"
     return replace(traced, number=int(organ), colour=COLOURS[organ], interpreted_type=kind)

@@ -16,8 +16,10 @@ from isowarp_cli.main import build_app
 from isowarp_platform import startup, storage, viewing
 from isowarp_platform.accounts.models import Department, Membership, User
 from isowarp_platform.accounts.selectors import user_for_token
+from isowarp_platform.atlases.models import Library
 from isowarp_platform.audit.models import Event
-from isowarp_platform.patients.models import Instance, Volume
+from isowarp_platform.motion.sequences import likely_sequences
+from isowarp_platform.patients.models import Instance, Patient, Volume
 from isowarp_platform.results.models import Result
 from tests.support.platform_data import stored_result, write_scan
 
@@ -115,6 +117,12 @@ def test_the_demo_shows_a_good_and_a_locally_wrong_registration_and_loads_once(r
     assert all(viewing.read_manifest(result.viewer_folder)["heat_maps"] for result in registrations)
     assert len(viewing.read_structure_list(Result.objects.get(kind="propagation").viewer_folder)) == 5
     assert viewing.read_dose_summary(Result.objects.get(kind="accumulation").viewer_folder)["max"] > 50
+
+    ready = Patient.objects.get(dicom_id="PHANTOM-3")
+    assert sorted(len(sequence) for sequence in likely_sequences(ready.volumes.all())) == [4, 10]
+    assert (
+        ready.studies.filter(series__modality="RTIMAGE").count() == Library.objects.get().current.atlases.count() == 2
+    )
 
     events = Event.objects.count()
     accounts = re.findall(r"(demo-\w+) +(\S+)", run("demo", "--no-serve").output)
