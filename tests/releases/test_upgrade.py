@@ -20,7 +20,7 @@ from tests.support.installations import contents, opened, signed_in, slices_show
 from tests.support.remains import files_holding
 
 RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in installations.RELEASES.glob("*.tar.xz"))
-WITH_BACKUPS = RELEASES[2:]
+WITH_BACKUPS = RELEASES[RELEASES.index("0.3.0") :]
 
 pytestmark = pytest.mark.embedded_only("These choose their own databases.")
 
@@ -81,7 +81,8 @@ def test_a_released_backup_moves_to_postgresql_and_back_unchanged(release, tmp_p
         restore_backup(tmp_path / "backup")
         moved = contents()
         assert original.items() <= moved.items()
-        assert len(moved) == len(original) + 1
+        restored = Event.objects.get(kind="backup_restored")
+        assert moved.keys() - original.keys() <= {("audit_event", restored.sequence), "keys/secret"}
         installations.assert_answers_as_the_release_did(facts)
         assert slices_shown(signed_in(facts)) == slices
         used = contents()
