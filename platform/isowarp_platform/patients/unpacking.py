@@ -7,7 +7,7 @@ from django.db.models import Count, QuerySet, Sum
 from isowarp.errors import InputError
 from isowarp.io import archives
 from isowarp.io.dicom import Header, find_volumes, read_header
-from isowarp_platform import storage
+from isowarp_platform import faults, storage
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.patients.models import Outcome, Upload, UploadFile
 from isowarp_platform.patients.services import check_upload_size, printable, shown_name
@@ -29,6 +29,7 @@ def unpack(attempt: Attempt, upload: Upload, archive: UploadFile) -> None:
         check_upload_size(so_far["files"] + unpacked.entries - 1, so_far["size"] + unpacked.size_bytes)
         if not unpacked.files and not unpacked.bad:
             raise InputError("The zip archive is empty.")
+        faults.require_room()  # now, while removing the scratch folder still gives the room back
         members = _take_members(upload, archive, unpacked)
     except InputError as error:
         set_aside(attempt, {str(error): [archive]})

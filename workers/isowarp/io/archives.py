@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from isowarp.errors import InputError
 from isowarp.io import limits
-from isowarp.io.damage import refusing
+from isowarp.io.damage import pass_on_machine_fault, refusing
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError, NotImplementedError, OSError)
 _ENCRYPTED_FLAG = 0x1
@@ -113,6 +113,7 @@ def _extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, folder: Path) -> 
         with archive.open(entry) as source, path.open("xb") as target:
             shutil.copyfileobj(source, target)
     except _DAMAGE as error:
+        pass_on_machine_fault(error)
         with suppress(OSError):
             path.unlink()
         if isinstance(error, OSError) and error.errno is not None:
@@ -134,5 +135,6 @@ def _free_path(name: str, folder: Path) -> Path:
             path = Path(tempfile.mkdtemp(dir=path.parent)) / path.name
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
+        pass_on_machine_fault(error)
         raise InputError(f"The entry's name cannot be used: {error.strerror}.") from error
     return path

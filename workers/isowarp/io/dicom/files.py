@@ -22,6 +22,7 @@ from pydicom.uid import (
 
 from isowarp.errors import InputError
 from isowarp.io import limits
+from isowarp.io.damage import pass_on_machine_fault
 from isowarp.io.dicom.values import integer, text
 
 # Invalid UIDs and overlong strings are everyday input, and pydicom's warnings would put them, names included, in logs.
@@ -48,6 +49,7 @@ def open_dataset(path: str | Path, pixels: bool = True) -> Dataset:
         with Path(path).open("rb") as file:
             return _read(file, pixels)
     except OSError as error:
+        pass_on_machine_fault(error)
         raise InputError(f"The file cannot be read: {error.strerror}.") from error
 
 
@@ -100,9 +102,10 @@ def _read(file: BufferedReader, pixels: bool) -> Dataset:
     try:
         dataset = read_partial(file, stop_when=at_pixels, force=True)
         syntax = _transfer_syntax(dataset)
-    except (InputError, MemoryError):
+    except InputError:
         raise
     except Exception as error:  # pydicom reports malformed input through a dozen unrelated exception types
+        pass_on_machine_fault(error)
         if file.tell() >= size:
             raise InputError(_CUT_OFF.format("header")) from error
         raise InputError("The DICOM file is damaged: its header cannot be parsed.") from error
