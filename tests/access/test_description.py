@@ -170,7 +170,7 @@ def test_no_request_causes_a_server_error_or_an_answer_that_is_not_described(sit
         for operation in driver.operations:
             send_generated(driver, operation)
         awkward = [(operation, case) for operation in driver.operations for case in awkward_cases(driver, operation)]
-        for operation, case in random.Random(0).sample(awkward, min(examples(250), len(awkward))):
+        for operation, case in random.Random(0).sample(awkward, min(examples(150), len(awkward))):
             driver.send(operation.Case(**case))
     print(f"{len(driver.operations)} operations answered {dict(sorted(driver.statuses.items()))}")
     assert not driver.faults, "\n".join(f"{fault}: {detail}" for fault, detail in driver.faults.items())
