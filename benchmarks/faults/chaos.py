@@ -15,6 +15,7 @@ from django.db import connection
 from benchmarks.faults.installation import BROKERS, create_site, installed, report, small_pair, until
 
 SLICES = 3
+REFUSED_START = "Error: The database"
 ENDS = ("job_succeeded", "job_failed", "job_cancelled")
 
 
@@ -26,7 +27,7 @@ class Chaos:
 
         self.installation, self.jobs, self.random = installation, Job.objects, random.Random(0)  # noqa: S311
         self.done = Counter()
-        self.workers = {}
+        self.workers, self.revived = {}, 0
         for queue, contained in workers + [("uploads", True)] * containers:
             self._start(queue, contained)
 
@@ -41,6 +42,7 @@ class Chaos:
         """One with a job in hand. Never twice for one job, since three deaths are meant to fail it."""
         unfinished = self.jobs.filter(queue=queue, finished_at=None, losses=0)
         while unfinished.exists():
+            self.revive()
             for process, (served, contained) in self.random.sample(list(self.workers.items()), len(self.workers)):
                 if served == queue and self._freeze_in_mid_job(process, contained, unfinished):
                     self.installation.stop(process)
@@ -82,9 +84,20 @@ class Chaos:
             send(job)
 
     def do(self, fault):
-        until(lambda: self.jobs.filter(state="running", queue="uploads").exists() or not self._waiting(), every_s=0.02)
+        self.until(
+            lambda: self.jobs.filter(state="running", queue="uploads").exists() or not self._waiting(), every_s=0.02
+        )
         if fault() is not False:
             self.done[fault.__name__.replace("_", " ")] += 1
+
+    def until(self, condition, **options):
+        until(lambda: self.revive() or condition(), **options)
+
+    def revive(self):
+        """As a service manager would. A worker that starts while the database is down says so and exits."""
+        for process in [process for process in self.workers if process.poll() is not None]:
+            self._start(*self.workers.pop(process))
+            self.revived += 1
 
     def _waiting(self):
         return self.jobs.filter(state="queued", queue="uploads").exists()
@@ -128,15 +141,15 @@ def run(installation, options):
         for _ in range(options.registrations):
             request_registration(user=site.uploader, fixed=pair[0], moving=pair[1], method={"name": "rigid"})
         if pair:
-            until(lambda: chaos.jobs.filter(queue="routine", progress__gt=0.04).exists())
+            chaos.until(lambda: chaos.jobs.filter(queue="routine", progress__gt=0.04).exists())
             chaos.done["kill a worker"] += chaos.kill_a_worker("routine")
-            until(lambda: chaos.jobs.filter(queue="routine", state="succeeded").exists())
+            chaos.until(lambda: chaos.jobs.filter(queue="routine", state="succeeded").exists())
         for batch, fault in zip(batches, cycle(chaos.faults())):
-            until(lambda: chaos.jobs.filter(state="queued", queue="uploads").count() < options.batch)
+            chaos.until(lambda: chaos.jobs.filter(state="queued", queue="uploads").count() < options.batch)
             for user, upload in batch:
                 finish_upload(user=user, upload=upload)
             chaos.do(fault)
-    until(lambda: not chaos.jobs.filter(finished_at=None).exists(), every_s=0.25)
+    chaos.until(lambda: not chaos.jobs.filter(finished_at=None).exists(), every_s=0.25)
     with suppress(TimeoutError):
         until(lambda: not any(installation.data.glob("scratch/*")), timeout_s=15)
     print("Faults:", ", ".join(f"{name} ({count})" for name, count in chaos.done.items()), "; every message sent twice")
@@ -145,7 +158,7 @@ def run(installation, options):
         *check_jobs(chaos.jobs, options.uploads + options.registrations + bool(pair)),
         *check_stored(installation, options, pair),
         (all(chaos.done[name] for name in planned), "each kind of fault was done"),
-        (all(one.poll() is None for one in chaos.workers), "no other worker died"),
+        (chaos.revived <= installation.log.read_text().count(REFUSED_START), "no running worker died by itself"),
     ]
 
 
@@ -174,7 +187,7 @@ def check_stored(installation, options, pair):
     yield len(results) == options.registrations, f"{len(results)} results for {options.registrations} registrations"
     yield not any(installation.data.glob("scratch/*")), "no scratch folder is left"
     log = installation.log.read_text()
-    lines = [json.loads(line) for line in log.splitlines() if not line.startswith("Waiting for jobs")]
+    lines = [json.loads(line) for line in log.splitlines() if not line.startswith(("Waiting for jobs", REFUSED_START))]
     yield "PH-4711" not in log and "Phantom" not in log, f"the {len(lines)} lines of the log are JSON, and name nobody"
     passed, said = installation.verify()
     yield passed, f"isowarp verify: {said}"
