@@ -1,6 +1,7 @@
 """LDDMM-GAN on the public cohorts, always on scans that it was not trained on.
 
-python benchmarks/learned.py hippocampus [--ants PYTHON]   Dice and folding, with and without the discriminator
+python benchmarks/learned.py hippocampus [--ants PYTHON]   Dice and folding
+python benchmarks/learned.py ablation                      what the discriminator adds
 python benchmarks/learned.py start                         what starting from the network saves the optimiser
 python benchmarks/learned.py unfamiliar                    which unlike inputs are detected
 python benchmarks/learned.py brain                         both forms beside the model-based LDDMM methods
@@ -20,8 +21,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from cases import Case, score
-from learned_cases import case_of, clocked, measured, pairs_of, scans, trained
-from scipy import ndimage, stats
+from learned_cases import as_dicom, case_of, clocked, measured, pairs_of, scans, trained
+from scipy import ndimage
 
 import isowarp
 from isowarp.api.registration_models import RegistrationModel
@@ -63,32 +64,40 @@ def syn(python: Path, pairs: list[tuple[Path, Path]]) -> tuple[np.ndarray, float
 
 
 def compared(name: str, ours: np.ndarray, theirs: np.ndarray) -> None:
-    print(
-        f"  Against {name}: Dice {np.mean(ours - theirs):+.4f}, better on {np.sum(ours > theirs)} of {len(ours)}, "
-        f"p = {stats.wilcoxon(ours, theirs).pvalue:.2g}"
-    )
+    print(f"  Against {name}: Dice {np.mean(ours - theirs):+.4f}, better on {np.sum(ours > theirs)} of {len(ours)}")
 
 
 def hippocampus(options: argparse.Namespace) -> None:
     cases, model = [case_of(*pair) for pair in HIPPOCAMPUS_PAIRS], hippocampus_model(options.keep)
     ours = measured("network alone", cases, model=model, refine=False)[0]
+    measured("network after the linear stage", as_dicom(cases), model=model, refine=False)
     measured("refined", cases, model=model)
     measured("the default method", cases)
     if options.ants:
         compared("ANTs", ours, syn(options.ants, HIPPOCAMPUS_PAIRS)[0])
-    for weight in (0, 1):
-        settings = RegistrationTraining(adversarial=weight)
-        other = trained(options.keep / f"hippocampus-adversarial-{weight}", HIPPOCAMPUS_TAUGHT, settings)
-        compared("the usual weight", measured("network alone", cases, model=other, refine=False)[0], ours)
+
+
+def ablation(options: argparse.Namespace) -> None:
+    """The second seed shows how much two trainings differ by chance."""
+    cases = [case_of(*pair) for pair in HIPPOCAMPUS_PAIRS]
+    usual = measured("network alone", cases, model=hippocampus_model(options.keep), refine=False)[0]
+    for name, weight, seed in (("0", 0, 0), ("0-seed-1", 0, 1), ("1", 1, 0)):
+        settings = RegistrationTraining(adversarial=weight, seed=seed)
+        other = trained(options.keep / f"hippocampus-adversarial-{name}", HIPPOCAMPUS_TAUGHT, settings)
+        compared("the usual weight", measured("network alone", cases, model=other, refine=False)[0], usual)
 
 
 def speed(options: argparse.Namespace) -> None:
     cases, model = [case_of(*pair) for pair in HIPPOCAMPUS_PAIRS[:10]], hippocampus_model(options.keep)
     ours_s = measured("network alone", cases, model=model, refine=False)[1]
+    aligned_s = measured("network after the linear stage", as_dicom(cases), model=model, refine=False)[1]
     measured("refined", cases, model=model)
     measured("the default method", cases)
     if options.ants:
-        print(f"  ANTs takes {syn(options.ants, HIPPOCAMPUS_PAIRS[:10])[1] / ours_s:.1f} times as long as the network")
+        theirs_s = syn(options.ants, HIPPOCAMPUS_PAIRS[:10])[1]
+        print(
+            f"  ANTs over the network: {theirs_s / ours_s:.1f} times; with the linear stage, {theirs_s / aligned_s:.1f}"
+        )
 
 
 def start(options: argparse.Namespace) -> None:
@@ -151,15 +160,18 @@ def unfamiliar(options: argparse.Namespace) -> None:
         "half of the scan": lambda i: Image(i.voxels[:, :24], i.grid.cropped(np.s_[:, :24, :])),
         "noise of half the contrast": lambda i: replace(i, voxels=noise.normal(i.voxels, 0.5 * i.voxels.std())),
     }
+
+    def caught(fixed: Image, moving: Image) -> bool:
+        try:
+            result = isowarp.register(fixed, moving, model=model, refine=False)
+        except isowarp.InputError:
+            return True
+        return bool(result.unfamiliar) or result.status != "succeeded"
+
     for name, change in changes.items():
-        caught = 0
-        for case in cases:
-            try:
-                result = isowarp.register(change(case.fixed), change(case.moving), model=model, refine=False)
-                caught += bool(result.unfamiliar) or result.status != "succeeded"
-            except isowarp.InputError:
-                caught += 1
-        print(f"  {name}: {caught} of {len(cases)} pairs flagged or refused", flush=True)
+        both = sum(caught(change(case.fixed), change(case.moving)) for case in cases)
+        one = sum(caught(case.fixed, change(case.moving)) for case in cases)
+        print(f"  {name}: of {len(cases)} pairs, {both} flagged or refused; {one} if only one image is so", flush=True)
 
 
 def brain(options: argparse.Namespace, count: int | None = None) -> None:
@@ -167,6 +179,7 @@ def brain(options: argparse.Namespace, count: int | None = None) -> None:
     for form, method in (("svf", StationaryLddmm()), ("epdiff", GeodesicShooting())):
         model = trained(options.keep / f"brain-{form}", BRAIN_TAUGHT, RegistrationTraining(form, steps=BRAIN_STEPS))
         measured("network alone", cases, model=model, refine=False)
+        measured("network after the linear stage", as_dicom(cases), model=model, refine=False)
         measured("refined", cases, model=model)
         measured(method.label, cases, method=method)
     measured("the default method", cases)
@@ -177,7 +190,7 @@ def brain_speed(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (hippocampus, start, unfamiliar, brain, speed, brain_speed)}
+    parts = {part.__name__: part for part in (hippocampus, ablation, start, unfamiliar, brain, speed, brain_speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--ants", type=Path)

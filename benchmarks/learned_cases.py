@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +35,11 @@ def case_of(*paths: Path) -> Case:
     return Case(paths[0].name, isowarp.read(paths[0]), isowarp.read(paths[1]), labels=(ours, theirs))
 
 
+def as_dicom(cases: Sequence[Case]) -> list[Case]:
+    """With a frame of reference, as in the platform, so that the network follows the linear stage."""
+    return [replace(c, fixed=replace(c.fixed, grid=replace(c.fixed.grid, frame_of_reference="1.2.3"))) for c in cases]
+
+
 def trained(folder: Path, images: Sequence[Source], settings: RegistrationTraining) -> RegistrationModel:
     """A model that the folder already holds is used as it is."""
     spent = ""
@@ -43,6 +49,10 @@ def trained(folder: Path, images: Sequence[Source], settings: RegistrationTraini
         spent = f"; {time.process_time() - used:.0f} core-seconds with reading, aligning and compiling"
     model = load_registration_model(folder)
     card, design = model.card, model.upbringing.design
+    if design.settings != settings:
+        raise SystemExit(f"{folder} holds a model with other settings.")
+    if "discriminator" in card.curves:
+        spent += f"; the discriminator's loss ended at {np.mean(card.curves['discriminator'][-20:]):.2f}"
     print(
         f"{folder.name}: {design.settings.size}, {card.parameters:,} parameters, shape {design.shape} at "
         f"{design.scale_mm:.2f} mm, {len(card.training_sha256)} scans, {card.steps} steps in {card.seconds:.0f} s on "

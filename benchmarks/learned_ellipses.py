@@ -31,7 +31,7 @@ from isowarp.settings.named import Diffeomorphic
 
 GRID = Grid((1, 64, 64))
 TAUGHT, PAIRS, SHOWN = 300, 50, 5
-KERNEL_MM, SMOOTHNESS = 4.0, 0.02
+KERNEL_MM, SMOOTHNESS = 4.0, 0.3
 TILE, FULL_COLOUR_MM = 80, 8.0
 
 Solver = Callable[[Problem], tuple[Layer, Layer]]
@@ -87,7 +87,7 @@ def draw(columns: dict[str, list[list[np.ndarray]]], path: Path) -> None:
                 picture = Picture.fromarray(np.uint8(255 * tile.clip(0, 1))).resize((TILE, TILE))
                 sheet.paste(picture, (left + column * TILE, 20 + row * (TILE + 2)))
         left += len(rows[0]) * TILE + 8
-    sheet.quantize(255).save(path, optimize=True)
+    sheet.save(path, optimize=True)
 
 
 def main(keep: Path, picture: Path | None) -> None:
@@ -99,7 +99,9 @@ def main(keep: Path, picture: Path | None) -> None:
         "Geodesic shooting": by_optimiser(GeodesicShooting),
     }
     for form, name in (("svf", "SVF-GAN"), ("epdiff", "EPDiff-GAN")):
-        settings = RegistrationTraining(form, similarity="squared_difference", kernel_mm=KERNEL_MM)
+        settings = RegistrationTraining(
+            form, similarity="squared_difference", kernel_mm=KERNEL_MM, smoothness=SMOOTHNESS
+        )
         solvers[name] = by_network(trained(keep / f"ellipses-{form}", taught, settings))
     columns = {"Source and target": [[moving.voxels[0], fixed.voxels[0]] for fixed, moving in pairs]}
     print(f"  Not registered: Dice {np.mean([dice(*pair) for pair in pairs]):.3f}")

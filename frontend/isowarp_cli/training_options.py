@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 Out = Annotated[Path, typer.Option(help="The model's folder. The same command goes on from its checkpoint.")]
-Minutes = Annotated[float | None, typer.Option(min=0.01, help="Stop after this long, and write the model as it is.")]
+Minutes = Annotated[
+    float | None, typer.Option(min=0.01, help="Take steps for at most this long, then finish the model.")
+]
 
 
 def show_model(folder: Path) -> None:

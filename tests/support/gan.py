@@ -39,6 +39,15 @@ def patient(seed):
     return Image(np.round(300 * (2 + spots + places[0] / 30))[None], GRID, "MR")
 
 
+def volume(seed, grid):
+    """The anatomy in three dimensions, and the displacement in LPS mm from each voxel to its place in patient 0."""
+    points, phases = grid.points(), np.random.default_rng(seed).uniform(0, 2 * np.pi, 3)
+    shift_mm = bool(seed) * 3 * np.sin(np.roll(points, 1, -1) / 14 + phases)
+    spots = np.random.default_rng(0).uniform([-10, -10, -10, -0.5], [70, 70, 70, 1], (300, 4))
+    values = sum(spot[3] * np.exp(-((points + shift_mm - spot[:3]) ** 2).sum(-1) / 50) for spot in spots)
+    return Image(300 * (3 + values), grid, "MR"), shift_mm
+
+
 def error_mm(result, seed):
     """Of a registration of patient 0 to that patient, away from the edges."""
     found = np.moveaxis(result.field.displacement_mm[0, ..., 1::-1], -1, 0)

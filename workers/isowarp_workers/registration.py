@@ -91,9 +91,7 @@ def _proposal(quality: Quality, found: _Found) -> Proposal:
         reasons = ["The solver diverged.", *unlike_training(found.unfamiliar), *quality.reasons]
         return Proposal(ProposedVerdict.FAIL, reasons, quality.error_mm)
     # Whatever QA finds, a model was approved only for images like those that it was shown.
-    verdict = (
-        ProposedVerdict.REVIEW if found.unfamiliar and quality.verdict == ProposedVerdict.PASS else quality.verdict
-    )
+    verdict = "review" if found.unfamiliar and quality.verdict == "pass" else quality.verdict
     return Proposal(verdict, [*unlike_training(found.unfamiliar), *quality.reasons], quality.error_mm)
 
 

@@ -27,6 +27,7 @@ def command(
     from isowarp.io.cohorts import list_scans
 
     taught, kept = list_scans(images), list_scans(validate or ())
+    typer.echo(f"Scans to train on: {len(taught)}. To validate on: {len(kept)}.")
     with progress_bar() as show:
         isowarp.train_registration(taught, out, validation=kept, settings=settings, minutes=minutes, progress=show)
     show_model(out)

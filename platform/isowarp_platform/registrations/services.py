@@ -127,8 +127,10 @@ def rerun_registration(
     if earlier.imported_from and not (method or model):
         rerun = import_registration(user=user, reg=earlier.imported_from, guidance=guidance, **same)
     else:
-        if not model and (not method or method.get("name") == Learned.name):
-            method, model = method or earlier.method, earlier.model
+        if not method and (earlier.model or not model):
+            method = earlier.method
+        if method and method.get("name") == Learned.name:
+            model = model or earlier.model
         rerun = request_registration(user=user, method=method, model=model, guidance=guidance, **same)
     rerun.rerun_of = earlier
     rerun.save(update_fields=["rerun_of"])

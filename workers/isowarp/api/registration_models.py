@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from isowarp.api.registration_scores import scores_of
-from isowarp.api.trained import write_trained
+from isowarp.api.trained import Source, check_unseen, loaders_of, write_trained
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Provenance
-from isowarp.io import read_image
+from isowarp.geometry import Provenance
 from isowarp.io.models import CARD_FILE, CheckpointFile, ModelCard, array_sha256, read_model
 from isowarp.kernels.device import cores_for_jax
 from isowarp.learning.gan.cohort import Cohort, Loader, check_alike
@@ -24,9 +22,6 @@ from isowarp.learning.training import train
 from isowarp.learning.trees import filled
 from isowarp.progress import Progress, between, silent
 from isowarp.settings.learned import RegistrationTraining, check_scan_counts
-
-Source = Image | str | Path | Loader
-"""An image, its path, or a function that reads it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +61,9 @@ def train_registration(
     folder, settings, report = Path(folder), settings or RegistrationTraining(), progress or silent
     check_scan_counts(len(images), len(validation))
     folder.mkdir(parents=True, exist_ok=True)
-    taught, kept = _loaders(images, "Training"), _loaders(validation, "Validation")
-    trained_on, scored_on = _hashes(taught, kept, between(report, 0, 0.03))
-    checkpoints = CheckpointFile(folder, [settings.record(), trained_on])
+    taught, kept = loaders_of(images, "Training"), loaders_of(validation, "Validation")
+    trained_on, scored_on, grids_sha256 = _hashes(taught, kept, between(report, 0, 0.03))
+    checkpoints = CheckpointFile(folder, [settings.record(), trained_on, grids_sha256])
     checkpoints.load()  # another training's is refused before the scans are aligned
     with cores_for_jax():
         cohort = Cohort.gathered(taught, settings, between(report, 0.03, 0.1))
@@ -100,25 +95,19 @@ def train_registration(
     return load_registration_model(folder)
 
 
-def _loaders(sources: Sequence[Source], role: str) -> list[Loader]:
-    def load(number: int, source: Source) -> Image:
-        try:
-            return source if isinstance(source, Image) else source() if callable(source) else read_image(source)
-        except InputError as error:
-            named = f" ({Path(source).name})" if isinstance(source, str | Path) else ""
-            raise InputError(f"{role} scan {number}{named}: {error}") from None
+def _hashes(taught: Sequence[Loader], kept: Sequence[Loader], progress: Progress) -> tuple[list[str], list[str], str]:
+    """Reads every scan, so that a faulty one is named before the training and not after it.
 
-    return [partial(load, number, source) for number, source in enumerate(sources, start=1)]
-
-
-def _hashes(taught: Sequence[Loader], kept: Sequence[Loader], progress: Progress) -> tuple[list[str], list[str]]:
-    """Reads every scan, so that a faulty one is named before the training and not after it."""
+    Gives the hash of each scan's voxels, and one of where the training scans' voxels lie.
+    """
     trained_on: list[str] = []
     scored_on: list[str] = []
+    placements = []
     patients: list[Provenance] = []
     for number, load in enumerate(taught):
         progress(number / len(taught), "Reading the scans")
         trained_on.append(array_sha256((image := load()).voxels))
+        placements.append(image.grid.index_to_patient)
         patients += filter(None, [image.provenance])
     if len(set(trained_on)) < 2:
         raise InputError("Training needs at least two different scans.")
@@ -128,8 +117,7 @@ def _hashes(taught: Sequence[Loader], kept: Sequence[Loader], progress: Progress
         scored_on.append(array_sha256((image := load()).voxels))
         try:
             check_alike(first, image)
-            if scored_on[-1] in trained_on or (image.provenance and any(map(image.provenance.same_patient, patients))):
-                raise InputError("A patient who is trained on is no evidence for the model, so cannot validate it.")
+            check_unseen(image, scored_on[-1], trained_on, patients)
         except InputError as error:
             raise InputError(f"Validation scan {number}: {error}") from None
-    return trained_on, scored_on
+    return trained_on, scored_on, array_sha256(*placements)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -45,13 +46,8 @@ def scores_of(model: TrainedGenerator, loaders: Sequence[Loader], progress: Prog
     if not tried:
         return []
     scores = [
-        Score(f"{label}, {name}", *(float(np.mean([row[key] for row in rows])) for key in (name, "default")), *form)
-        for label, rows, form in (
-            ("Mean error on simulated deformations", errors_mm, ("mm", True, 2)),
-            ("Difference left between two validation scans", left, ("%", True, 1)),
-        )
-        for name in ("network alone", "refined")
-        if rows
+        *_beside_default("Mean error on simulated deformations", errors_mm, "mm", decimals=2),
+        *_beside_default("Difference left between two validation scans", left, "%", decimals=1),
     ]
     # The quickest is the one that compiled nothing.
     ours, theirs = (
@@ -60,13 +56,20 @@ def scores_of(model: TrainedGenerator, loaders: Sequence[Loader], progress: Prog
     )
     if len(tried) > 1 and ours is not None:
         scores.append(Score("Time for the quickest pair, network alone", ours, theirs, "s", decimals=3))
-    failed = [100 * float(np.mean([row[name] is None for row in tried])) for name in ("refined", "default")]
+    ours_failed = 100 * fmean(None in (row["network alone"], row["refined"]) for row in tried)
+    theirs_failed = 100 * fmean(row["default"] is None for row in tried)
     flagged = 100 * float(np.mean([bool(one.unfamiliar) if (one := row["refined"]) else True for row in tried]))
     return [
         *scores,
-        Score("Pairs that failed, and count as not registered", failed[0], failed[1], "%", decimals=0),
+        Score("Pairs that failed, and count as not registered", ours_failed, theirs_failed, "%", decimals=0),
         Score("Pairs that it found unlike its training data", flagged, None, "%", decimals=0),
     ]
+
+
+def _beside_default(label: str, rows: Sequence[dict[str, float]], unit: str, *, decimals: int) -> list[Score]:
+    means = {name: fmean(row[name] for row in rows) for name in _METHODS if rows}
+    default = means.pop("default", None)
+    return [Score(f"{label}, {name}", value, default, unit, decimals=decimals) for name, value in means.items()]
 
 
 def _simulated(image: Image, model: TrainedGenerator, generator: np.random.Generator) -> DisplacementField:

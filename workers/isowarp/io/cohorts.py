@@ -21,4 +21,15 @@ def _scans_at(path: Path) -> list[Path]:
         return _scans_at(path / "images")
     entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith((".", "__"))]
     scans = [entry for entry in entries if entry.is_dir() or is_research_file(entry) or entry.suffix.lower() == ".zip"]
+    if scans and any(_is_slice(entry) for entry in entries if entry not in scans):
+        raise InputError(
+            f"The folder {path} holds DICOM images beside “{scans[0].name}”, so it could be one scan or several; "
+            "give each scan a folder of its own."
+        )
     return scans or [path]
+
+
+def _is_slice(path: Path) -> bool:
+    from pydicom.misc import is_dicom  # it takes a while to import
+
+    return path.name.upper() != "DICOMDIR" and is_dicom(path)

@@ -14,6 +14,7 @@ from isowarp.geometry import Voxels
 from isowarp.geometry.cine import Cine, Seconds
 from isowarp.kernels.device import compiled
 from isowarp.kernels.filtering import resize
+from isowarp.learning.pacing import at_rest, rate_share
 from isowarp.motion.dynamics import Window, log_likelihood
 from isowarp.motion.encoder import Brightness, principal_axes
 from isowarp.motion.forecaster import usual_period_s
@@ -70,15 +71,14 @@ def _step(state: State, clips: Clips, peak: float, steps: int) -> tuple[State, d
 
     slopes, terms = jax.grad(loss, has_aux=True)(state.network)
     direction, moments = _OPTIMISER.update(slopes, state.moments)
-    rate = peak * jnp.minimum((state.taken + 1) / 30, 1) * jnp.minimum(2.02 - 2 * state.taken / steps, 1)
+    rate = peak * rate_share(state.taken, steps, warming_steps=30)
     network = jax.tree.map(lambda value, change: value - rate * change, state.network, direction)
     return State(network, moments, state.taken + 1), terms
 
 
 def first_state(settings: MotionTraining) -> State:
     network = untrained(SIZES[settings.size], settings.seed)
-    moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_OPTIMISER.init, network))
-    return State(network, moments, jnp.asarray(np.int32(0)))
+    return State(network, at_rest(_OPTIMISER, network), jnp.asarray(np.int32(0)))
 
 
 class Lessons:

@@ -48,6 +48,11 @@ def robust_weight(weight: Array, residuals: Sequence[Array]) -> Array:
     return weight * lax.rsqrt(1 + sum(r**2 for r in residuals))
 
 
+def cost(level: Level, warped: Array, weight: Array) -> Array:
+    """At each voxel, the data term whose slope `robust_weight` gives."""
+    return weight * (jnp.sqrt(1 + ((warped - level.fixed) ** 2).sum(0)) - 1)
+
+
 def linearise(level: Level, term: DataTerm, warped: Array, weight: Array, nodes: Sequence[int]) -> Equations:
     """Gauss-Newton's equations for a step that is composed with the current transform, averaged over each node."""
     residuals = list(warped - level.fixed)

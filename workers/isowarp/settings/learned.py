@@ -23,7 +23,7 @@ class RegistrationTraining(Method):
     steps: int = setting(1_000, "Optimiser steps.", limits=(1, 10_000_000))
     learning_rate: float = setting(0.004, "The largest step of Adam.", limits=(1e-6, 0.1))
     similarity: Literal["correlation", "squared_difference"] = setting(
-        "correlation", "What the energy compares. The paper's is squared_difference."
+        "correlation", "What the energy compares. Either counts large differences only linearly."
     )
     kernel_mm: float = setting(
         0.0, "The length a in the operator L; 0 to follow the scans' working resolution.", limits=(0, 100)

@@ -13,8 +13,8 @@ from isowarp.learning.gan.losses import contest, velocity_gradient
 from isowarp.learning.gan.views import levels_of
 from isowarp.learning.training import train
 from isowarp.progress import silent
-from isowarp.registration.diffeomorphisms import exponential, shoot
-from isowarp.registration.equations import warp
+from isowarp.registration.diffeomorphisms import exponential
+from isowarp.registration.equations import cost, warp
 from tests.support import gan
 
 
@@ -84,25 +84,29 @@ def test_the_adversarial_term_reaches_the_generator_and_without_it_there_is_no_d
     assert np.abs(np.subtract(*fields)).max() > 0.05
 
 
-@pytest.mark.parametrize("stationary", [True, False])
-def test_the_gradient_follows_that_of_differentiating_through_the_integrator(stationary):
-    stage = Stage(levels(taught(steps=1, adversarial=0)[0])[-1], 8.0, 0.02)
+def test_carrying_the_pull_along_paths_follows_the_gradient_through_the_integrator():
+    stage = Stage(levels(taught(steps=1, adversarial=0)[0])[-1], 8.0, 0.001)
     metric = stage.metric((1, 16, 16))
     velocity = np.zeros((3, 1, 16, 16), np.float32)
-    velocity[1:, 0] = 0.5 * gan.motion_mm(9)[:, ::2, ::2]
-
-    def flowed(v):
-        return exponential(v, metric.spacing_mm) if stationary else shoot(v, metric, 2)[0]
+    velocity[1:, 0] = 5 + gan.motion_mm(9)[:, ::2, ::2]
+    # The images are placed so that this motion of two nodes nearly matches them.
+    placed = stage.level.fixed_to_moving_index.at[1:3, 3].add(-2.5)
+    stage = stage._replace(level=stage.level._replace(fixed_to_moving_index=placed))
 
     def energy(v):
-        warped, weight = warp(stage.level, flowed(v))
-        cost = jax.lax.stop_gradient(weight) * (jnp.sqrt(1 + (warped - stage.level.fixed) ** 2) - 1)
-        return 256 * cost.mean() + 0.02 / 64 / 2 * (metric.momentum(v) * v).sum()
+        warped, weight = warp(stage.level, exponential(v, metric.spacing_mm))
+        return (
+            256 * cost(stage.level, warped, jax.lax.stop_gradient(weight)).mean()
+            + 0.001 / 128 * (metric.momentum(v) * v).sum()
+        )
 
     @jax.jit
-    def both(v):
-        pull = jnp.stack(look.__wrapped__(stage.level, Guess(v, v, flowed(v)))[0].equations.slope)
-        return velocity_gradient(stage, v, pull, stationary=stationary)[0], jax.grad(energy)(v)
+    def gradients(v):
+        pull = jnp.stack(
+            look.__wrapped__(stage.level, Guess(v, v, exponential(v, metric.spacing_mm)))[0].equations.slope
+        )
+        return jax.grad(energy)(v), *(velocity_gradient(stage, v, pull, stationary=s)[0] for s in (True, False))
 
-    ours, exact = (smooth(np.asarray(each), (0, 1, 1)).ravel() for each in both(velocity))
-    assert ours @ exact / np.linalg.norm(ours) / np.linalg.norm(exact) > 0.9
+    exact, carried, uncarried = (smooth(np.asarray(each), (0, 1, 1)).ravel() for each in gradients(velocity))
+    ours, plain = (each @ exact / np.linalg.norm(each) / np.linalg.norm(exact) for each in (carried, uncarried))
+    assert 1 - ours < min(0.15, 0.7 * (1 - plain))

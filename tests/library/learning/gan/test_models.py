@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import isowarp
 from isowarp import Grid, Image, InputError, Landmarks
@@ -27,16 +28,27 @@ def model():
     return isowarp.load_registration_model(gan.model_folder())
 
 
-def test_the_network_registers_a_new_patient_and_the_optimiser_goes_on_from_it(model):
+def test_the_network_registers_a_new_patient_with_or_without_refining(model):
     alone, refined = (isowarp.register(FIXED, MOVING, model=model, refine=refine) for refine in (False, True))
     unmoved = np.linalg.norm(gan.motion_mm(20), axis=0).mean()
     assert max(gan.error_mm(alone, 20), gan.error_mm(refined, 20)) < 0.25 * unmoved
-    assert not np.array_equal(alone.field.displacement_mm, refined.field.displacement_mm)
     assert jacobian_map(alone.field).min() > 0
     assert (alone.status, alone.unfamiliar) == ("succeeded", ())
     record = alone.record()
     assert record["method"] == {"name": "learned", "refine": False}
     assert record["model"]["weights_sha256"] == model.card.weights_sha256
+
+
+def test_the_optimiser_goes_on_from_the_prediction(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("isowarp.learning.gan.predictor.REFINING_STEPS", 1)
+    poor = isowarp.train_registration(
+        [gan.patient(1), gan.patient(2)], tmp_path, settings=replace(gan.SETTINGS, steps=2)
+    )
+    alone, refined, from_good = (
+        gan.error_mm(isowarp.register(FIXED, MOVING, model=start, refine=refine), 20)
+        for start, refine in ((poor, False), (poor, True), (model, True))
+    )
+    assert from_good < 0.7 * refined < 0.5 * alone
 
 
 @pytest.mark.parametrize("turn", [Turn((0, 2, 1), (1, -1, 1)), Turn((1, 2, 0), (-1, 1, -1))])
@@ -96,6 +108,9 @@ def test_an_interrupted_training_ends_with_the_same_weights(model, tmp_path, mon
         isowarp.train_registration(patients, tmp_path, settings=gan.SETTINGS, progress=interrupt)
     with pytest.raises(InputError, match="other data or settings"):
         isowarp.train_registration(patients[1:], tmp_path, settings=gan.SETTINGS)
+    respaced = [replace(one, grid=replace(gan.GRID, spacing=(2, 1, 1))) for one in patients]
+    with pytest.raises(InputError, match="other data or settings"):
+        isowarp.train_registration(respaced, tmp_path, settings=gan.SETTINGS)
     steps = []
     resumed = isowarp.train_registration(patients, tmp_path, settings=gan.SETTINGS, on_curves=steps.append)
     assert len(steps) < gan.SETTINGS.steps / 2
@@ -147,3 +162,29 @@ def test_a_folder_stands_for_its_scans_unless_it_is_one(tmp_path):
         (tmp_path / name).touch()
     found = list_scans([tmp_path / "a", tmp_path / "b", tmp_path / "b/p"])
     assert [str(path.relative_to(tmp_path)) for path in found] == ["a/images/1.nii.gz", "b/p", "b/q.zip"]
+    (tmp_path / "b" / "slice").write_bytes(bytes(128) + b"DICM")
+    with pytest.raises(InputError, match="one scan or several"):
+        list_scans([tmp_path / "b"])
+
+
+def test_slices_in_slightly_different_planes_are_trained_on_together(tmp_path):
+    tilted = Rotation.from_euler("x", 20, degrees=True).apply(np.array(gan.GRID.direction))
+    other = replace(MOVING, grid=replace(gan.GRID, direction=tilted, origin=(5, 70, 200)))
+    model = isowarp.train_registration([FIXED, other], tmp_path, settings=gan.SETTINGS)
+    assert np.mean(model.card.curves["images"][-20:]) < 0.5 * model.card.curves["images"][0]
+
+
+def test_a_model_of_two_levels_registers_oblique_volumes_of_another_shape_with_or_without_a_mask(tmp_path, monkeypatch):
+    monkeypatch.setattr("isowarp.learning.gan.design._MOST_LEVELS", 2)
+    taught = [gan.volume(seed, Grid((16, 16, 16), (4, 4, 4)))[0] for seed in range(4)]
+    model = isowarp.train_registration(taught, tmp_path, settings=replace(gan.SETTINGS, adversarial=0))
+    assert len(model.generator) == 2
+    axes = Rotation.from_euler("xyz", (96, -5, 4), degrees=True).as_matrix()
+    grid = Grid((20, 15, 18), (3.2, 4.2, 3.6), direction=axes)
+    grid = replace(grid, origin=taught[0].grid.centre - grid.centre)
+    (fixed, truth_mm), (moving, _) = gan.volume(9, grid), gan.volume(0, grid)
+    inner = np.pad(np.ones((14, 9, 12)), 3)
+    for mask in (None, Image(inner, grid)):
+        found_mm = isowarp.register(fixed, moving, mask, model=model, refine=False).field.displacement_mm
+        errors_mm, unmoved_mm = (np.linalg.norm(each, axis=-1)[inner > 0] for each in (found_mm - truth_mm, truth_mm))
+        assert errors_mm.mean() < 0.4 * unmoved_mm.mean()

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from scipy import linalg, ndimage
 
+from isowarp import Image, resample
 from isowarp.registration.diffeomorphisms import Metric, exponential, shoot, stable_steps
-from isowarp.registration.fields import compose
+from isowarp.registration.fields import compose, densify
 from isowarp.registration.methods import lddmm
+from isowarp.registration.problem import Problem
+from isowarp.registration.report import Report
+from isowarp.registration.scan import prepare
 from tests.support.pushed import on_slice, problem_of, pushed_slice
 
 SPACING_MM = np.array([4, 4, 4], np.float32)
@@ -82,3 +86,18 @@ def test_a_shot_can_be_differentiated():
     value_and_slope = jax.jit(jax.value_and_grad(reach))
     difference = (value_and_slope(1.01)[0] - value_and_slope(0.99)[0]) / 0.02
     assert float(value_and_slope(1.0)[1]) == pytest.approx(float(difference), rel=0.01)
+
+
+def test_shooting_does_not_run_away_on_a_large_change_of_a_sharp_shape():
+    grid = pushed_slice().fixed.grid
+    radius = np.hypot(*(np.indices(grid.shape)[1:] - 47.5))
+    fixed, moving = (
+        Image(np.clip(np.minimum(outer - radius, radius - inner) / 2 + 0.5, 0, 1), grid)
+        for inner, outer in ((17, 35), (7, 23))
+    )
+    problem = Problem(
+        prepare(fixed, "fixed"), prepare(moving, "moving"), np.eye(4), "squared_difference", None, Report()
+    )
+    nodes = lddmm.deform(problem, on_slice("epdiff", kernel_mm=30, iterations=40))
+    warped = resample(moving, grid, densify(nodes.values, nodes.grid, np.eye(4), grid))
+    assert np.abs(warped.voxels - fixed.voxels).mean() < 0.3 * np.abs(moving.voxels - fixed.voxels).mean()

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from isowarp.errors import InputError
-from isowarp.geometry import Image, Matrix
+from isowarp.geometry import Grid, Image, Matrix
 from isowarp.kernels.device import free_host_bytes
 from isowarp.learning.gan.design import Design
 from isowarp.learning.gan.familiarity import Familiar, Traits
@@ -48,7 +48,7 @@ class Cohort:
             image = loaders[number]()
             try:
                 check_alike(first, image)
-                image = inputs.parallel_to(image, first.grid)
+                image = _along_axes_of(first.grid, image)
                 return image, prepare(image, "training")
             except InputError as error:
                 raise InputError(f"Training scan {number + 1}: {error}") from None
@@ -91,6 +91,17 @@ def check_alike(first: Image, image: Image) -> None:
         raise InputError("A model is either 2D or 3D, and the scans include both single slices and volumes.")
     if not anatomy.may_look_alike(first, image):
         raise InputError("It differs from the first training scan as CT and MR do; train one model for each.")
+
+
+def _along_axes_of(grid: Grid, image: Image) -> Image:
+    """Slices of different patients never share a plane, so each is laid into the first one's."""
+    if grid.is_planar:
+        turn = Turn.towards(grid.direction, image.grid)
+        if np.take(image.grid.shape, turn.order)[grid.shape.index(1)] != 1:
+            raise InputError("It lies in another plane than the first slice; train one model for each plane.")
+        laid = replace(image.grid, direction=turn.back.grid(grid).direction, origin=grid.origin)
+        image = replace(image, grid=laid)
+    return inputs.parallel_to(image, grid)
 
 
 def _check_memory(design: Design, count: int) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Shape
+from isowarp.registration.schedule import FEWEST_VOXELS_ACROSS
 from isowarp.registration.similarity import DataTerm
 from isowarp.settings.learned import RegistrationTraining
 
 KERNEL_VOXELS = 4.0
-_FEWEST_VOXELS_ACROSS = 8
 _MOST_LEVELS = 4
 
 
@@ -85,7 +85,7 @@ class Design:
     @property
     def coarsenesses(self) -> list[int]:
         """Each level's voxels in those of the finest, from coarse to fine."""
-        count = min(int(math.log2(sorted(self.shape)[1] / _FEWEST_VOXELS_ACROSS)) + 1, _MOST_LEVELS)
+        count = min(int(math.log2(sorted(self.shape)[1] / FEWEST_VOXELS_ACROSS)) + 1, _MOST_LEVELS)
         return [2**k for k in reversed(range(count))]
 
     def shape_at(self, coarseness: int) -> Shape:

@@ -18,7 +18,7 @@ from isowarp.kernels.filtering import resize, smooth
 from isowarp.learning.gan.blocks import Floor, Mix, Stencil, activated, halved
 from isowarp.learning.gan.design import Design
 from isowarp.registration.diffeomorphisms import Metric, flow, scale_cosines
-from isowarp.registration.equations import Equations, Field, linearise, warp
+from isowarp.registration.equations import Equations, Field, cost, linearise, warp
 from isowarp.registration.fields import limit
 from isowarp.registration.pyramid import Level
 from isowarp.registration.similarity import DataTerm
@@ -143,8 +143,8 @@ def look(level: Level, guess: Guess) -> tuple[Sight, Array]:
     warped, weight = warp(level, guess.field)
     equations = lax.optimization_barrier(linearise(level, DataTerm("correlation"), warped, weight, nodes))
     ours, theirs = level.fixed[0], warped[0]
-    cost = jnp.sqrt(1 + (theirs - ours) ** 2) - 1
-    scalars = jnp.stack([pool(weight * each, nodes) for each in (1, cost, ours, theirs, ours * theirs)])
+    weighted = (weight, cost(level, warped, weight), weight * ours, weight * theirs, weight * ours * theirs)
+    scalars = jnp.stack([pool(each, nodes) for each in weighted])
     in_voxels = jnp.stack([*(each * scale_mm**2 for each in equations[0]), *(each * scale_mm for each in equations[1])])
     hints = [_local_flow(smooth(in_voxels, [width] * 3)) for width in _WINDOWS_NODES]
     hints += [guess.change / scale_mm, (smooth(guess.velocity, [1.5] * 3) - guess.velocity) / scale_mm]

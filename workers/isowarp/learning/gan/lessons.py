@@ -19,6 +19,7 @@ from isowarp.learning.gan.discriminator import Discriminator
 from isowarp.learning.gan.generator import untrained
 from isowarp.learning.gan.losses import Networks, Slopes, gradients
 from isowarp.learning.gan.views import View, between_centres, levels_of
+from isowarp.learning.pacing import at_rest, rate_share
 from isowarp.registration.pyramid import Level
 
 DISCRIMINATOR_PACE = 0.02
@@ -43,8 +44,9 @@ def first_state(design: Design) -> State:
     generator = np.random.default_rng(design.settings.seed)
     ours = untrained(design, generator)
     networks = Networks(ours, Discriminator.drawn(design, generator) if design.settings.adversarial else None)
-    shapes = [jax.eval_shape(lambda n: _OPTIMISER.init(ravel_pytree(n)[0]), each) for each in networks if each]
-    return State(networks, *jax.device_put((jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes), np.int32(0))))
+    sizes = [sum(leaf.size for leaf in jax.tree.leaves(each)) for each in networks if each]
+    moments = [at_rest(_OPTIMISER, np.zeros(size, np.float32)) for size in sizes]
+    return State(networks, *jax.device_put((moments, np.int32(0))))
 
 
 class Lessons:
@@ -85,7 +87,7 @@ def _jostle(view: View, generator: np.random.Generator) -> Matrix:
 @compiled
 def _updated(state: State, batch: list[Slopes], peak: float, steps: int) -> State:
     """Each network is updated as one vector, which compiles in a fraction of the time that its leaves would take."""
-    rate = peak * jnp.minimum((state.taken + 1) / 20, 1) * jnp.minimum(2.02 - 2 * state.taken / steps, 1)
+    rate = peak * rate_share(state.taken, steps, warming_steps=20)
     by_level = zip(*(slopes.passes for slopes in batch), strict=True)
     ours = jnp.concatenate([sum(ravel_pytree(one)[0] for passes in level for one in passes) for level in by_level])
     theirs = sum(ravel_pytree(slopes.discriminator)[0] for slopes in batch)

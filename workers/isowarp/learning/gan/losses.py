@@ -1,7 +1,8 @@
 """Both networks' losses on one pair, and their gradients.
 
 The generator's loss is LDDMM's energy after every pass, plus the adversarial term after the last. Its gradient reaches
-the velocity as in the engine's optimiser, along the flow's paths. That stores no trajectory and transposes no gather.
+the velocity as in the engine's optimiser: along the paths of a stationary flow, and unchanged for a geodesic, which is
+right to first order in the deformation. That stores no trajectory and transposes no gather.
 """
 
 from collections.abc import Sequence
@@ -46,7 +47,8 @@ class Slopes(NamedTuple):
 def gradients(networks: Networks, design: Design, levels: Sequence[Level]) -> tuple[Slopes, dict[str, Array]]:
     """Also gives each term of the loss at the end of the finest level."""
     passes: list[list[UNet]] = []
-    guess, critique, terms = None, None, {}
+    terms: dict[str, Array] = {}
+    guess, critique = None, None
     for network, stage in zip(networks.generator, stages_of(design, levels), strict=True):
         guess, count = carried(guess, stage.level), len(network.log_masses)
         features = look(stage.level, guess)[1]

@@ -1,5 +1,7 @@
 """LDDMM: the data term plus ½⟨Lv, v⟩, over a stationary velocity or over the initial velocity of a geodesic."""
 
+from typing import cast
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -9,7 +11,7 @@ from isowarp.kernels.filtering import separable
 from isowarp.kernels.layers import Layer
 from isowarp.registration.conjugate import DAMPING, step_in_basis
 from isowarp.registration.diffeomorphisms import Metric, along_paths, cosines, flow
-from isowarp.registration.equations import Equations, Field, equations_at
+from isowarp.registration.equations import Equations, Field, cost, equations_at, warp
 from isowarp.registration.fields import limit
 from isowarp.registration.problem import Problem
 from isowarp.registration.pyramid import Level
@@ -17,6 +19,10 @@ from isowarp.registration.schedule import Stage, coarse_to_fine
 from isowarp.registration.similarity import DataTerm
 from isowarp.settings import StationaryLddmm
 from isowarp.settings.named import Diffeomorphic
+
+RUNAWAY = 1.1
+"""A shot's step is right only to first order in the deformation, and a large one can lead uphill. Once the energy is
+this many times its least, the optimiser goes back there, and on with shorter steps."""
 
 
 def deform(problem: Problem, settings: Diffeomorphic, start: Layer | None = None) -> Layer:
@@ -53,8 +59,10 @@ def _match(
     metric = Metric(level.node_spacing_mm(nodes), kernel_mm)
     basis, stiffness = cosines(nodes), weight * metric.spectrum(nodes)
 
-    def advance(_: Array, velocity: Field) -> Field:
-        equations = equations_at(level, term, flow(velocity, metric, stationary=stationary))
+    def step_from(velocity: Field) -> tuple[Field, Array]:
+        """The step, and the energy before it."""
+        field = flow(velocity, metric, stationary=stationary)
+        equations = equations_at(level, term, field)
         if stationary:  # a point feels this velocity all along its path, so its pull is spread along the path too
             spread = along_paths(jnp.stack([*equations.curvature, *equations.slope]), velocity, metric.spacing_mm)
             equations = Equations(tuple(spread[:6]), tuple(spread[6:]))
@@ -62,7 +70,17 @@ def _match(
         coefficients = separable(velocity, [matrix.T for matrix in basis])
         damping = DAMPING / level.scale_mm**2
         step = step_in_basis(equations, basis, coefficients, lambda c: stiffness * c, damping, diagonal, rounds=6)
-        return velocity + limit(separable(step, basis), level.scale_mm)
+        energy = cost(level, *warp(level, field)).mean() + (stiffness * coefficients**2).sum(0).mean() / 2
+        return limit(separable(step, basis), level.scale_mm), energy
 
-    result: Field = lax.fori_loop(0, steps, advance, velocity)
-    return result
+    def guarded(_: Array, state: tuple[Field, Field, Array, Array]) -> tuple[Field, Field, Array, Array]:
+        velocity, best, least, gain = state
+        step, energy = step_from(velocity)
+        best, least = jnp.where(energy < least, velocity, best), jnp.fmin(energy, least)
+        sound = energy <= RUNAWAY * least
+        return jnp.where(sound, velocity + gain * step, best), best, least, jnp.where(sound, gain, gain / 2)
+
+    # Landmarks and mutual information have a pull, but no cost to watch.
+    if stationary or level.anchors is not None or term.kind == "mutual_information":
+        return cast(Field, lax.fori_loop(0, steps, lambda _, v: v + step_from(v)[0], velocity))
+    return cast(Field, lax.fori_loop(0, steps, guarded, (velocity, velocity, jnp.float32(np.inf), jnp.float32(1)))[0])
