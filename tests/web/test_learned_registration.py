@@ -36,9 +36,10 @@ def model(site, staged, monkeypatch):
 def test_the_page_trains_on_the_ticked_volumes_and_keeps_whole_patients_for_validation(signed_in, staged):
     volumes = [volume for name in "ABC" for volume in staged(name, noise_image(), noise_image())]
     client, address = signed_in("uploader"), reverse("new_model") + "?kind=registration"
-    form = client.get(address).context["form"]
-    assert len(form.ticked) == 6
-    assert not client.get(address + "&words=pelvis").context["form"].volumes
+    page = client.get(address)
+    form = page.context["form"]
+    assert all(f'value="{volume.id}" checked' in page.text for volume in volumes)
+    assert "Try fewer words" in client.get(address + "&words=pelvis").text
     sent = {"name": "Pelvis", "department": form.department.id, "kept": 1, "registration-form": "epdiff"}
     assert "at least two scans" in client.post(address, sent | {"volumes": [v.id for v in volumes[3:]]}).text
     assert "Waiting for a worker" in client.post(address, sent | {"volumes": [v.id for v in volumes]}, follow=True).text

@@ -100,8 +100,8 @@ class VolumeTrainingForm(TrainingForm):
         asked = self.asked.get("modality", "")
         self.modality = asked if asked in self.modalities else next(iter(self.modalities), "")
         self.words = self.asked.get("words", "")[:200]
-        self.volumes = list(list_trainable(self.user, self.department, self.modality, self.words))
-        self.ticked = self.tick("volumes", self.volumes, initially=self.volumes)
+        self.scans = list(list_trainable(self.user, self.department, self.modality, self.words))
+        self.ticked = self.tick("volumes", self.scans, initially=self.scans)
         self.fields["volumes"].error_messages["invalid_choice"] = "A chosen scan is no longer on offer; check the list."
 
     def samples(self) -> tuple[Samples, Samples]:
