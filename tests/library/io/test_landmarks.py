@@ -111,3 +111,8 @@ def test_public_landmarks_match_numpy(public_data):
     path = public_data / "pairs" / "lung-followup" / "landmarks.csv"
     landmarks = read_landmarks(path)
     assert (np.hstack([landmarks.fixed_mm, landmarks.moving_mm]) == np.loadtxt(path, delimiter=",", skiprows=1)).all()
+
+
+def test_a_spreadsheets_totals_are_no_point(tmp_path):
+    (tmp_path / "points.csv").write_text("name,x,y,z\na,1,2,3\nb,4,5,6\nTotal,5,7,9\nMean:,2.5,3.5,4.5\n")
+    assert read_landmarks(tmp_path / "points.csv", tmp_path / "points.csv").fixed_mm.tolist() == [[1, 2, 3], [4, 5, 6]]

@@ -28,6 +28,7 @@ AXES = {"x": 0, "y": 1, "z": 2, "l": 0, "p": 1, "s": 2, "r": 0, "a": 1}
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
 NOT_MILLIMETRES = {"voxel", "voxels", "vox", "pixel", "pixels", "px", "index", "ijk"}
 FILLERS = {"lps", "ras", "pos", "position", "coord", "coordinate", "point", "image", "in"}
+SUMMARIES = {"total", "sum", "mean", "average", "sd"}
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 GROUPED = re.compile(r"[+-]?\d{1,3}(?P<separator>[.,'\s])\d{3}(?!(?P=separator))[.,]\d+")
 """A thousands separator, which only the decimal mark after it makes unambiguous."""
@@ -115,7 +116,9 @@ def _split(lines: list[str], separator: str) -> list[Row]:
         # "#N/A" and "#1" begin rows of data, which must not pass for comments.
         is_comment = uncommented != line or (line.startswith("#") and len(_numeric(cells)) < 2)
         is_units = all(cell.strip("([])") in ("mm", "", "-") for cell in cells)
-        if not is_units and (not is_comment or _coordinate_columns(cells)):
+        # A spreadsheet's row of totals would pass for one more point.
+        is_summary = any(cell.casefold().rstrip(":") in SUMMARIES for cell in cells) and len(_numeric(cells)) >= 3
+        if not (is_units or is_summary) and (not is_comment or _coordinate_columns(cells)):
             rows.append((number, cells))
     return rows
 
