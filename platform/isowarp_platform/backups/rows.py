@@ -35,7 +35,8 @@ def kept_models(registry: Apps) -> dict[str, type[Model]]:
 def write_tables(registry: Apps, folder: Path, progress: Progress) -> dict[str, Table]:
     """Call it inside a snapshot."""
     (folder / ROWS).mkdir(exist_ok=True)
-    models, tables = kept_models(registry), {}
+    models = kept_models(registry)
+    tables: dict[str, Table] = {}
     for table, model in models.items():
         progress(len(tables) / len(models), "Writing the database")
         tables[table] = _write(model, folder / rows_file(table))
