@@ -2,7 +2,7 @@
 
 The units' commands and the Compose file's stand for two hosts. All start at once on one empty PostgreSQL database and
 data folder, behind nginx with the shipped configuration. Only paths, addresses and ports are replaced. It needs
-docker-compose, systemd-analyze, nginx, openssl, storescu, PostgreSQL and Redis.
+docker-compose, systemd-analyze, nginx, openssl, PostgreSQL and Redis.
 """
 
 import json
@@ -96,7 +96,7 @@ def use(http: requests.Session, url: str, scans: list[Path], dicom_port: int) ->
     department_id = items("departments")[0]["id"]
     caller = {"department_id": department_id, "name": "CT", "ae_title": "STORESCU", "address": "127.0.0.1"}
     fetch(http, "POST", f"{url}/api/callers", json=caller)
-    run("storescu", "--call", "ISOWARP", "--scan-directories", "127.0.0.1", str(dicom_port), scans[0])
+    run(sys.executable, "-m", "pynetdicom", "storescu", "--called-aet", "ISOWARP", "127.0.0.1", str(dicom_port), scans[0])
     client = DICOMwebClient(f"{url}/api/departments/{department_id}/dicomweb", session=http, chunk_size=50_000)
     client.store_instances([pydicom.dcmread(path) for path in scans[1].iterdir()])
 
@@ -135,7 +135,7 @@ def main(scratch: Path, stack: ExitStack) -> None:
     lines += [f"{host['receiver']} --port {port}" for host, port in zip((units, compose), receivers, strict=True)]
     lines += [units["worker@"], *{units["worker"], compose["worker"]}]
     log, processes = stack.enter_context((scratch / "log").open("a")), []
-    stack.callback(lambda: print(*re.findall(r"(?im)^.*(?:error|warning).*\n", Path(log.name).read_text()), end=""))
+    stack.push(lambda failure, *_: failure and print(Path(log.name).read_text()[-5000:]))
     for arguments in (proxy, *map(command, lines)):
         processes.append(stack.enter_context(subprocess.Popen(arguments, env=variables, stdout=log, stderr=log)))
         stack.callback(processes[-1].terminate)

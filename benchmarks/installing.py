@@ -66,7 +66,7 @@ def register(http: requests.Session, url: str, fixed_id: str, moving_id: str) ->
 
 def use_demo(printed: str) -> str:
     url, http = re.search(r"http://127\.0\.0\.1:\d+", printed)[0], requests.Session()
-    sign_in(http, url, *re.search(r"(demo-admin) +(\S+)", printed).groups())
+    sign_in(http, url, *re.search(r"(?m)^  (admin) +(\S+)", printed).groups())
     first = fetch(http, "GET", f"{url}/api/registrations").json()["items"][-1]
     done = register(http, url, first["fixed_id"], first["moving_id"])
     pages = [fetch(http, "GET", url + path).text for path in (*PAGES, f"/registrations/{done['id']}/")]

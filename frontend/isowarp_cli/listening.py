@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from django.db import connection
 
 from isowarp.errors import InputError
+from isowarp_cli.spooling import spool_in_the_data_folder
 from isowarp_platform import storage
 from isowarp_platform.monitoring.logs import guard_process
 from isowarp_platform.network.application import own_ae_title
@@ -26,9 +26,7 @@ ABANDONED_AFTER_S = 600.0
 
 def set_up_process() -> None:
     guard_process()
-    # Waitress, Django and pynetdicom spool what they receive to temporary files, and those hold patient data.
-    storage.folder("spool").mkdir(exist_ok=True)
-    tempfile.tempdir = str(storage.folder("spool"))
+    spool_in_the_data_folder()  # Waitress, Django and pynetdicom put what they receive in temporary files.
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: sys.exit(0))
 
