@@ -96,7 +96,8 @@ def use(http: requests.Session, url: str, scans: list[Path], dicom_port: int) ->
     department_id = items("departments")[0]["id"]
     caller = {"department_id": department_id, "name": "CT", "ae_title": "STORESCU", "address": "127.0.0.1"}
     fetch(http, "POST", f"{url}/api/callers", json=caller)
-    run(sys.executable, "-m", "pynetdicom", "storescu", "--called-aet", "ISOWARP", "127.0.0.1", str(dicom_port), scans[0])
+    storescu = (sys.executable, "-m", "pynetdicom", "storescu", "--called-aet", "ISOWARP")
+    run(*storescu, "127.0.0.1", str(dicom_port), scans[0])
     client = DICOMwebClient(f"{url}/api/departments/{department_id}/dicomweb", session=http, chunk_size=50_000)
     client.store_instances([pydicom.dcmread(path) for path in scans[1].iterdir()])
 
