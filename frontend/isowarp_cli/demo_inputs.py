@@ -104,22 +104,22 @@ def _write_xrays(folder: Path, ct: Image, source: Provenance) -> None:
         camera = gantry_camera(angle, DETECTOR, PIXEL_MM).after(to_room)
         counts = simulate(ct, camera, DETECTOR, from_six(OFFSET, ISOCENTRE_MM), Acquisition(8000, tool=False)).pixels
         dataset = dicom.new_dataset(pydicom.uid.RTImageStorage, "RTIMAGE", source, description="kV (simulated)")
-        dataset.update(
-            {
-                "FrameOfReferenceUID": source.frame_of_reference,
-                "PatientPosition": "HFS",
-                "IsocenterPosition": list(ISOCENTRE_MM),
-                "GantryAngle": angle,
-                "RadiationMachineSAD": 1000,
-                "RTImageSID": 1500,
-                "RTImagePlane": "NORMAL",
-                "ImagePlanePixelSpacing": [PIXEL_MM, PIXEL_MM],
-                "RTImagePosition": [round((1 - columns) / 2 * PIXEL_MM, 4), round((rows - 1) / 2 * PIXEL_MM, 4)],
-                "XRayImageReceptorTranslation": [0, 0, -500],
-                **dict.fromkeys(("XRayImageReceptorAngle", "PatientSupportAngle", "GantryPitchAngle"), 0),
-                **dict.fromkeys(("TableTopEccentricAngle", "TableTopPitchAngle", "TableTopRollAngle"), 0),
-            }
-        )
+        geometry = {
+            "FrameOfReferenceUID": source.frame_of_reference,
+            "PatientPosition": "HFS",
+            "IsocenterPosition": list(ISOCENTRE_MM),
+            "GantryAngle": angle,
+            "RadiationMachineSAD": 1000,
+            "RTImageSID": 1500,
+            "RTImagePlane": "NORMAL",
+            "ImagePlanePixelSpacing": [PIXEL_MM, PIXEL_MM],
+            "RTImagePosition": [round((1 - columns) / 2 * PIXEL_MM, 4), round((rows - 1) / 2 * PIXEL_MM, 4)],
+            "XRayImageReceptorTranslation": [0, 0, -500],
+            **dict.fromkeys(("XRayImageReceptorAngle", "PatientSupportAngle", "GantryPitchAngle"), 0),
+            **dict.fromkeys(("TableTopEccentricAngle", "TableTopPitchAngle", "TableTopRollAngle"), 0),
+        }
+        for keyword, value in geometry.items():
+            setattr(dataset, keyword, value)
         stored = np.rint(counts * (60_000 / counts.max())).astype(np.uint16)
         dataset.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
         dicom.save_dataset(dataset, folder / f"xray-{angle}.dcm")

@@ -67,7 +67,7 @@ def _propose(
     request: Computation, sources: Mapping[Result, str], structures: Sequence[Structure], own: Iterable[Finding]
 ) -> Proposed:
     profile = profile_in_force(request.patient.department_id)
-    needs_mm = [one.accuracy_mm for one in (request, *sources) if one.accuracy_mm]
+    needs_mm = [mm for mm in (request.accuracy_mm, *(source.accuracy_mm for source in sources)) if mm]
     tolerances = profile.tolerances_for(min(needs_mm, default=None))
     errors = _worst_of_each(one for source in sources for one in _errors_inside(source, structures, tolerances))
     measurements = [rules.with_limit(one, tolerances) for one in errors]
@@ -98,7 +98,7 @@ def _passed(source: Result) -> bool:
 
 
 def _has_maps(source: Result) -> bool:
-    return source.file_hashes.keys() >= set(MAP_FILES)
+    return all(name in source.file_hashes for name in MAP_FILES)
 
 
 def _errors_inside(source: Result, structures: Sequence[Structure], tolerances: Tolerances) -> Iterator[Measurement]:

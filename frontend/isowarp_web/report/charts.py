@@ -59,7 +59,7 @@ class Chart(Flowable):
     def _plot(self) -> LinePlot:
         plot = LinePlot()
         plot.x, plot.y = LEFT, BOTTOM
-        plot.width, plot.height = self.width - LEFT - LEGEND_WIDTH, HEIGHT - BOTTOM - TOP
+        plot.width, plot.height = round(self.width) - LEFT - LEGEND_WIDTH, HEIGHT - BOTTOM - TOP
         drawn = [(number, line, 1.0) for number, line in enumerate(self.lines)]
         drawn += [(number, edge, 0.25) for number, line in enumerate(self.lines) for edge in line.edges]
         plot.data = [line.points for _, line, _ in drawn]

@@ -49,7 +49,7 @@ def heading(words: str, room: float = 70) -> Section:
     yield from (CondPageBreak(room), Spacer(0, 11), Text(words, TITLE), Spacer(0, 2))
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]], percents: Sequence[float]) -> Table:
+def table(headings: Sequence[str], rows: Sequence[list[Any]], percents: Sequence[float]) -> Table:
     style: list[Any] = [
         ("VALIGN", (0, 0), (-1, -1), "TOP"),
         ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
