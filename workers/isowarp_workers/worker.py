@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from django.conf import settings
 from django.db import connection
@@ -91,7 +91,7 @@ def listen(queues: Sequence[Queue], lanes: Sequence[Lane]) -> None:
     app = broker.celery_app()
     for kind in TASKS:
         app.task(name=broker.task_name(kind))(hear)
-    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    alone: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     while True:
         app.WorkController(pool_cls="solo", concurrency=1, queues=list(map(str, queues)), **alone).start()
         log.error("The worker has stopped hearing the broker, and will listen again.")

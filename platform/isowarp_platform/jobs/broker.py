@@ -58,7 +58,7 @@ def celery_app() -> Celery:
 
 def send(job: Job) -> None:
     """Never fails: workers also look for jobs by themselves."""
-    queue = celery_app().amqp.queues[job.queue]
+    queue: Any = celery_app().amqp.queues[job.queue]
     try:
         with connected() as connection:
             declared = [queue if is_embedded() else queue.exchange]

@@ -42,7 +42,7 @@ def counted() -> list["Metric"]:
     from prometheus_client.multiprocess import MultiProcessCollector
 
     if folder := os.environ.get(SHARED):
-        return list(MultiProcessCollector(None, folder).collect())
+        return list(MultiProcessCollector(None, folder).collect())  # type: ignore[no-untyped-call]
     return [metric for instrument in _made() for metric in instrument.collect()]
 
 

@@ -66,4 +66,4 @@ def _check_writable() -> None:
 
 def _check_broker() -> None:
     with broker.connected() as link:
-        link.channel().close()
+        link.channel()

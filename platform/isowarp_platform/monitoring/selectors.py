@@ -126,7 +126,7 @@ def _queues(now: datetime, living: list[WorkerStatus]) -> list[QueueStatus]:
     }
     # Two queries, since each has its own index.
     active, recent = Job.objects.filter(state__in=ACTIVE), Job.objects.filter(finished_at__gt=now - RECENT)
-    rows = [row for jobs in (active, recent) for row in jobs.values("queue", "state").annotate(**figures)]
+    rows: list[Any] = [row for jobs in (active, recent) for row in jobs.values("queue", "state").annotate(**figures)]
     found: dict[tuple[str, str], dict[str, Any]] = defaultdict(
         dict, {(row["queue"], row["state"]): row for row in rows}
     )
