@@ -142,11 +142,15 @@ def folder_samples(folder):
         names = atlas_folders.label_names(atlases)
         return [atlas_folders.read_case(case, names) for case in atlas_folders.list_cases(atlases)]
 
+    def read_weights(_):
+        """The card only describes them, and may report a score that is no number."""
+        return models.read_model(model, "motion")[1]
+
     return {
         "atlas-labels": Sample(atlases / "labels" / "a.nii", read_atlases),
         "atlas-names": Sample(atlases / "dataset.json", read_atlases, JSON),
-        "model-card": Sample(model / models.CARD_FILE, lambda _: models.read_model(model, "motion"), JSON),
-        "model-weights": Sample(model / models.WEIGHTS_FILE, lambda _: models.read_model(model, "motion")),
+        "model-card": Sample(model / models.CARD_FILE, read_weights, JSON),
+        "model-weights": Sample(model / models.WEIGHTS_FILE, read_weights),
     }
 
 

@@ -73,6 +73,7 @@ def test_a_damaged_file_is_read_soundly_or_refused_in_one_sentence(tmp_path, mon
         ("image.mha", b"NDims = 3", b"NDims = -1e308", "impossible size"),  # ITK's reader would crash
         ("image.mha", b"Matrix = 1 0 0 0", b"Matrix = 1 0 0 -1e308", "not a usable number"),  # or never return
         ("image.mha", b"DimSize = 8 6 4", b"DimSize = 900 900 900", "truncated"),  # or set 3 GB aside
+        ("field.nrrd", b"space origin", b"x" * 3000, "is no field"),
         ("image.mhd", b"image.raw", b"%s%s%s 1 4 1", "list of files"),
         ("spline.tfm", b"FixedParameters: 4 4 4", b"FixedParameters: 900 900 900", "fewer parameters"),
     ],

@@ -10,6 +10,8 @@ from isowarp.io import limits
 
 _MOST_HEADER_BYTES = 2**20
 _DATA_FILE = re.compile(rb"^[ \t]*(?:Element)?Data ?File[ \t]*[=:](.*)$", re.MULTILINE | re.IGNORECASE)
+_NRRD_LINE = re.compile(rb"NRRD\d{4}|#.*|(?:(?!: ).){1,480}?:=.*|content: .*|[A-Za-z ]{1,30}: .{0,480}")
+"""NRRD's reader crashes as it quotes a long line that it cannot parse."""
 _META_FIELD = re.compile(rb"^\s*(\w+)[^=:\n]*[=:][ \t]*(.*?)\s*?$", re.MULTILINE)
 _META_COUNTS = {
     b"NDims": rb"[1-5]",
@@ -48,6 +50,8 @@ def check_header(path: Path) -> int:
     limits.check_geometry(_sizes(b" ".join(_GEOMETRY.findall(text))))
     if not is_nrrd(path):
         _check_counts(text, stored_bytes)
+    elif not all(map(_NRRD_LINE.fullmatch, text.splitlines())):
+        raise InputError("The NRRD file is truncated or damaged: a line of its header is no field.")
     return stored_bytes
 
 

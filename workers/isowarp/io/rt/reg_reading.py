@@ -109,11 +109,11 @@ def _registered_to_source(dataset: Dataset, position: int) -> Transform:
     grid = Grid(shape[::-1], spacing[::-1], origin, axes, text(dataset, "FrameOfReferenceUID"))
     order = "<" if dataset.file_meta.TransferSyntaxUID.is_little_endian else ">"
     vectors = np.frombuffer(stored, f"{order}f4").reshape(*grid.shape, 3).astype(np.float32)
-    vectors[np.isinf(vectors)] = np.nan
     pre, post = _pre_and_post(entry)
     if not (np.array_equal(pre, np.eye(4)) and np.array_equal(post, np.eye(4))):
         # Both matrices are affine, so folding them in at the nodes leaves the interpolation between nodes exact.
         for index, plane in enumerate(vectors):
             nodes = grid.cropped(np.s_[index : index + 1, :, :]).points()[0]
             plane[:] = apply_matrix(post, apply_matrix(pre, nodes) + plane) - nodes
+    vectors[np.isinf(vectors)] = np.nan
     return DisplacementField(vectors, grid)
