@@ -88,7 +88,7 @@ def test_dose_is_washed_outlined_and_read_out_and_unknown_is_not_zero(volume, vi
     expect(page.locator(".dose-legend")).to_contain_text("Dose, Gy")
     page.get_by_label("Isodose levels").fill("")
     red, _, blue, _ = viewer.pixel(38, -20)
-    assert red > 80 > 20 > blue
+    assert red > 90 > 20 > blue
     assert viewer.pixel(-20, -20) == [0, 0, 0, 255]
     assert max(viewer.pixel(-20 + step / 7, 20)[2] for step in range(14)) > 30, "unknown dose is hatched"
     for place, text in {(19.5, -20): "19.51 Gy", (-20, -20): "0.000 Gy", (20, 20): "unknown"}.items():
