@@ -54,6 +54,6 @@ def barlow_twins(projector: Chain, first: Array, second: Array, valid: Array) ->
         values -= (weights * values).sum(0)
         return values / jnp.sqrt((weights * values**2).sum(0) + 1e-8)
 
-    correlation: Array = (weights * embedded(first)).T @ embedded(second)
+    correlation = (weights * embedded(first)).T @ embedded(second)
     same = jnp.diagonal(correlation)
-    return ((1 - same) ** 2).sum() + _REDUNDANCY * ((correlation**2).sum() - (same**2).sum())
+    return jnp.sum((1 - same) ** 2) + _REDUNDANCY * (jnp.sum(correlation**2) - jnp.sum(same**2))
