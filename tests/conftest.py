@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import tempfile
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,9 @@ def pytest_configure(config):
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{folder.name}/compiled")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     # The suite compiles far longer than it computes, so it trades some of the programs' speed for that time.
-    quick = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes"
+    quick = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
+    if version("jaxlib").startswith("0.10."):  # Later ones lack this flag, and abort on it.
+        quick += " --xla_cpu_use_fusion_emitters=false"
     os.environ.setdefault("XLA_FLAGS", quick)
     os.environ.update(backend.variables(folder.name))
     configure()
