@@ -18,7 +18,15 @@ RESULT_STATES = {
     "failed": "Failed",
     "cancelled": "Cancelled",
 }
-ABBREVIATIONS = {"mind": "MIND", "ct": "CT", "sha256": "SHA-256", "cpu": "CPU", "gpu": "GPU"}
+ABBREVIATIONS = {
+    "mind": "MIND",
+    "ct": "CT",
+    "sha256": "SHA-256",
+    "cpu": "CPU",
+    "gpu": "GPU",
+    "svf": "SVF",
+    "epdiff": "EPDiff",
+}
 UNIT_SUFFIXES = {"mm": "(mm)", "ms": "(ms)", "s": "(s)", "seconds": "(s)", "degrees": "(°)", "gy": "(Gy)", "cc": "(cc)"}
 
 

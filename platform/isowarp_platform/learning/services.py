@@ -99,6 +99,7 @@ def store_model(*, attempt: Attempt, model: ModelVersion) -> None:
     with attempt.publishing(last=True):
         keep_files(model, folder)
         model.save(update_fields=["card", "curves"])
+        model.refresh_from_db(fields=["card"])  # PostgreSQL returns -0.0 as 0.0, and the hash is of what is stored
         _record(EventKind.MODEL_STORED, model, None, sha256=model.sha256)
     shutil.rmtree(model.checkpoint_folder, ignore_errors=True)
 
