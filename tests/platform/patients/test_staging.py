@@ -103,7 +103,7 @@ def test_a_failed_staging_carries_on_when_retried(site, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(viewing, "write_volume", full_disk)
         upload = site.upload(archive)
-    assert "No space left" in upload.job.message
+    assert "is full" in upload.job.message
     retry_job(user=site.uploader, job=upload.job)
     run_queued_jobs()
     assert (upload_report(site.uploader, upload).taken, Instance.objects.count(), Volume.objects.count()) == (6, 6, 1)
