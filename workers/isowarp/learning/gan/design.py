@@ -29,11 +29,13 @@ class Size:
     most_voxels: int
     pairs: int
     """In a batch."""
+    pace: float = 1.0
+    """Its share of the learning rate. At the whole rate, the wide network's loss climbed back to where it began."""
 
 
 SIZES = {
     "small": Size((16, 24, 32), 1, 4, 1, 400_000, 1),
-    "full": Size((48, 96, 128, 192), 3, 5, 4, 7_000_000, 2),
+    "full": Size((48, 96, 128, 192), 3, 5, 4, 7_000_000, 2, pace=0.25),
 }
 
 

@@ -59,7 +59,7 @@ class Lessons:
         design = self._cohort.design
         batch = [gradients(state.networks, design, self.pair(generator)) for _ in range(design.size.pairs)]
         terms = {name: np.mean([each[name] for _, each in batch]) for name in batch[0][1]}
-        rate, steps = float(design.settings.learning_rate), design.settings.steps
+        rate, steps = design.size.pace * design.settings.learning_rate, design.settings.steps
         return _updated(state, [slopes for slopes, _ in batch], rate, steps), terms
 
     def pair(self, generator: np.random.Generator) -> list[Level]:
