@@ -56,6 +56,7 @@ def test_an_unknown_host_name_is_refused(db, client):
 def test_django_finds_nothing_amiss_for_production(tmp_path):
     production = {"HTTPS": "1", "HOSTS": "isowarp.example", "PROXIES": "192.0.2.0/28"}
     variables = environment(tmp_path) | {f"ISOWARP_{name}": value for name, value in production.items()}
+    variables.pop("DJANGO_ALLOW_ASYNC_UNSAFE", None)  # The browser tests set it in this process.
     command = [sys.executable, "manage.py", "check", "--deploy"]
     run = subprocess.run(command, env=variables, cwd=ROOT, capture_output=True, text=True)
     assert run.stdout + run.stderr == "System check identified no issues (0 silenced).\n"
