@@ -1,5 +1,6 @@
 """Fixtures for the whole suite: public data, system programs, and the rule that CI skips nothing."""
 
+import gc
 import os
 import shutil
 import tarfile
@@ -17,6 +18,9 @@ from tests.support.servers import postgres_program
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.register_profile("deep", settings.get_profile("quick"), max_examples=500)
 settings.load_profile("quick")
+
+# Importing and tracing make millions of lasting objects, and searching them for cycles took a tenth of the time.
+gc.set_threshold(50_000)
 
 pytest_plugins = ["tests.support.platform_fixtures"]
 

@@ -16,6 +16,7 @@ from tests.support.servers import Postgres, Redis, postgres_program
 _LEFT_OUT_BECAUSE = {
     "They use no database.": "library platform/viewing platform/test_environment.py platform/test_proxies.py",
     "They start embedded installations of their own.": "platform/test_settings.py",
+    "access/test_description.py calls every route, and roles do not depend on the database.": "access/test_api.py",
     "tests/access asks for every page and route, and these add the browser or the terminal.": "web cli",
     "Their time goes into the numerics inside a task, whose rows are stored like any other's.": """
         platform/atlases platform/calibrations platform/derivations platform/learning platform/registrations
