@@ -85,7 +85,8 @@ def test_a_released_backup_moves_to_postgresql_and_back_unchanged(release, tmp_p
         assert moved.keys() - original.keys() <= {("audit_event", restored.sequence), "keys/secret"}
         installations.assert_answers_as_the_release_did(facts)
         assert slices_shown(signed_in(facts)) == slices
-        used = contents()
+        # A backup first finishes the erasures that have settled, which removes their rows.
+        used = {key: row for key, row in contents().items() if key[0] != "accounts_erasure"}
         backup = make_backup(tmp_path / "backups").backup
 
     with opened(tmp_path / "back"), installations.tables_copied_from(tmp_path / "data" / "isowarp.sqlite3"):
