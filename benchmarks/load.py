@@ -12,7 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -27,11 +27,13 @@ from isowarp.io.dicom import new_uid, write_series
 from isowarp_platform.startup import configure
 from tests.support.servers import Postgres, Redis
 
-SCENARIOS = {"postgresql": {"users": 50, "processes": 2, "seconds": 60}}
-SCENARIOS |= {"embedded": {"users": 10, "processes": 1, "seconds": 30}}
+SCENARIOS = {"postgresql": {"users": 50, "processes": 4, "threads": 3, "seconds": 60, "apart": True}}
+SCENARIOS |= {"embedded": {"users": 10, "processes": 1, "threads": 16, "seconds": 30}}
 SLICES, SIMULATED_EDGE, EDGE = 32, 128, 512
 PATIENT_EVERY_S = 15
 """The two departments take turns."""
+WARM_UP_S = 15
+"""While the users arrive and the new server opens its connections. Its errors count, but not its times."""
 LIMIT_MS = 500
 
 
@@ -71,24 +73,53 @@ def web_cpu_s(pid: int) -> float:
     return sum(sum(one.cpu_times()[:2]) for one in (first, *first.children()) if "serve" in one.cmdline())
 
 
-def run(folder: Path, patients: list[list[Path]], *, users: int, processes: int, seconds: int) -> Day:
+@contextmanager
+def workers(server):
+    """As docs/deployment.md advises for a small host: registrations get only the time that pages leave."""
+    from tests.support.platform_server import ISOWARP, environment
+
+    commands = [ISOWARP, "worker", "--queue=staging"], ["chrt", "--idle", "0", ISOWARP, "worker", "--queue=routine"]
+    with server.log.open("a") as log, ExitStack() as stack:
+        for command in commands:
+            process = stack.enter_context(
+                subprocess.Popen(command, env=environment(server.data), stdout=log, stderr=log)
+            )
+            stack.callback(process.terminate)
+        yield
+
+
+def run(
+    folder: Path,
+    patients: list[list[Path]],
+    *,
+    users: int,
+    processes: int,
+    threads: int,
+    seconds: int,
+    apart: bool = False,
+) -> Day:
     from tests.support.platform_server import Server, environment
 
     fill = [sys.executable, "-m", "benchmarks.load_site", str(users)]
     site = json.loads(subprocess.check_output(fill, env=environment(folder / "data")))
     erased, *kept = site["patients"]
-    with Server(folder / "data", folder / "log", site["tokens"], ("--processes", str(processes))) as server:
+    options = (f"--processes={processes}", f"--threads={threads}", *["--no-workers"] * apart)
+    with (
+        Server(folder / "data", folder / "log", site["tokens"], options) as server,
+        workers(server) if apart else nullcontext(),
+    ):
         day = Day(server.url, kept, reviews=[])
         departments = [Department(day, token) for token in site["tokens"].values()]
         first = departments[0].bring(patients[0])
         departments[0].wait_for(first["job"])
         day.reviews.append(f"/registrations/{first['id']}/")
-        day.samples.clear()
-        psutil.cpu_percent()
-        before_s = web_cpu_s(server.process.pid)
         with ThreadPoolExecutor(users + 4 + len(patients)) as pool:
             tasks = [pool.submit(Browser(day, key, seed).run) for seed, key in enumerate(site["sessions"])]
             tasks += [pool.submit(Browser(day, key, 0, {"worklist": 1}).run) for key in site["uploaders"]]
+            time.sleep(WARM_UP_S)
+            day.samples.clear()
+            psutil.cpu_percent()
+            before_s = web_cpu_s(server.process.pid)
             tasks.append(pool.submit(erase, day, site["tokens"]["admin"], erased, seconds / 3))
             jobs = pool.submit(work, departments, patients[1 : 1 + -(-seconds // PATIENT_EVERY_S)], pool)
             time.sleep(seconds)
@@ -122,7 +153,7 @@ def report(day: Day, *, in_detail: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=SCENARIOS)
-    for option in ("users", "processes", "seconds"):
+    for option in ("users", "processes", "threads", "seconds"):
         parser.add_argument(f"--{option}", type=int, default=argparse.SUPPRESS)
     parser.add_argument("--detail", action="store_true", help="Give each kind of page its own line.")
     options = vars(parser.parse_args())

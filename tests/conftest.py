@@ -40,6 +40,7 @@ def pytest_configure(config):
 
     folder = tempfile.TemporaryDirectory(prefix="isowarp-tests-")
     config.add_cleanup(folder.cleanup)
+    os.nice(19)  # Workers lower their priority, and must not starve behind the other process's tests.
     config.add_cleanup(backend.running.close)
     config.addinivalue_line("markers", "embedded_only(reason): left out of the run on PostgreSQL and Redis")
     for name in ("DATABASE_URL", "DATABASE_URL_FILE", "BROKER_URL", "BROKER_URL_FILE", "HTTPS"):

@@ -9,9 +9,12 @@ import ipaddress
 import os
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 from typing import cast
 
+from django.apps import apps
 from django.conf import settings
+from django.template.loader import get_template
 from django.urls import reverse
 from waitress.server import BaseWSGIServer, create_server
 
@@ -68,8 +71,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer:
     settings.ALLOWED_HOSTS.append(_name(listener, host))
-    reverse(settings.LOGIN_URL)  # It loads every view, which the first request would otherwise wait for.
+    _load_pages()
     gc.freeze()  # A full collection would go through all that has been imported, and stall every thread meanwhile.
+    gc.set_threshold(5_000)  # At Python 3.11's 700, drawing one list starts dozens of collections.
     created = create_server(
         application,
         sockets=[listener],
@@ -84,6 +88,14 @@ def _server(listener: socket.socket, host: str, threads: int) -> BaseWSGIServer:
     server = cast(BaseWSGIServer, created)  # It has one socket.
     server.channel_class = Channel
     return server
+
+
+def _load_pages() -> None:
+    """Every view and template, which each process's first requests would otherwise wait for."""
+    reverse(settings.LOGIN_URL)
+    templates = Path(apps.get_app_config("isowarp_web").path, "templates")
+    for path in templates.rglob("*.html"):
+        get_template(path.relative_to(templates).as_posix())
 
 
 def _name(listener: socket.socket, host: str) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import reduce
 from operator import or_
+from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Count, Exists, Model, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 
 from isowarp_platform.accounts.access import Action, department_ids
@@ -27,6 +28,8 @@ from isowarp_platform.results.models import WAITING, Computation, ProposedVerdic
 from isowarp_platform.results.selectors import has_standing, list_results, matching_patient
 from isowarp_platform.reviews.models import Decision, Policy
 from isowarp_platform.searching import equal_to
+
+Row = TypeVar("Row", bound=Model)
 
 RECENT = timedelta(days=7)
 STOPPED = (JobState.FAILED, JobState.CANCELLED)
@@ -49,15 +52,15 @@ class Worklist:
     """Decided in the last week, latest decision first."""
     flagged: list[Computation]
     """Accepted, but something that they came through no longer supports them."""
-    active_uploads: QuerySet[Upload]
-    stopped_uploads: QuerySet[Upload]
-    conflicts: QuerySet[Conflict]
+    active_uploads: list[Upload]
+    stopped_uploads: list[Upload]
+    conflicts: list[Conflict]
     """Those that the user may resolve."""
-    regs_needing_roles: QuerySet[RtObject]
+    regs_needing_roles: list[RtObject]
     """Uploaded REGs that the user may import, by naming their fixed and moving volume."""
-    failed_sendings: QuerySet[Sending]
+    failed_sendings: list[Sending]
     """Those of the last week whose result has not been sent there again since."""
-    held_runs: QuerySet[Run]
+    held_runs: list[Run]
     """Protocols that could not go on, for series of the last week."""
 
 
@@ -149,17 +152,24 @@ def get_worklist(user: User) -> Worklist:
         stopped=stopped,
         decided=latest,
         flagged=undermined,
-        active_uploads=uploads.filter(job__state__in=ACTIVE)[:SHOWN],
-        stopped_uploads=uploads.filter(job__state__in=STOPPED, job__finished_at__gt=since)[:SHOWN],
-        conflicts=list_conflicts(user, unresolved=True).filter(
-            upload__department_id__in=department_ids(user, Action.UPLOAD)
-        )[:SHOWN],
-        regs_needing_roles=list_rt_objects(user).filter(
-            needs_roles=True, patient__department_id__in=department_ids(user, Action.REGISTER)
-        )[:SHOWN],
-        failed_sendings=failed.filter(~Exists(resent))[:SHOWN],
-        held_runs=list_runs(user, state="held").filter(created_at__gt=since)[:SHOWN],
+        active_uploads=_first(uploads.filter(job__state__in=ACTIVE)),
+        stopped_uploads=_first(uploads.filter(job__state__in=STOPPED, job__finished_at__gt=since)),
+        conflicts=_first(
+            list_conflicts(user, unresolved=True).filter(upload__department_id__in=department_ids(user, Action.UPLOAD))
+        ),
+        regs_needing_roles=_first(
+            list_rt_objects(user).filter(
+                needs_roles=True, patient__department_id__in=department_ids(user, Action.REGISTER)
+            )
+        ),
+        failed_sendings=_first(failed.filter(~Exists(resent))),
+        held_runs=_first(list_runs(user, state="held").filter(created_at__gt=since)),
     )
+
+
+def _first(rows: QuerySet[Row]) -> list[Row]:
+    """These lists are mostly empty, and preparing their many joins takes far longer than finding that out."""
+    return list(rows[:SHOWN]) if rows.exists() else []
 
 
 def _has_verdict(verdict: str, path: str = "") -> Q:

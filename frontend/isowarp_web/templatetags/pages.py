@@ -96,7 +96,7 @@ def any_running(requests: Iterable[Computation | Sending | Upload]) -> bool:
 def refresh_interval(context: template.RequestContext, *lists: Iterable[Computation | Sending | Upload]) -> str:
     """Quick only for whoever waits, since everyone else's open lists would together fill the server."""
     active = [one.job for rows in lists for one in rows if one.job and one.job.is_active]
-    return "1s" if any(job.requested_by_id == context["user"].id for job in active) else "5s" if active else "10s"
+    return "1s" if any(job.requested_by_id == context["user"].id for job in active) else "10s"
 
 
 @register.filter

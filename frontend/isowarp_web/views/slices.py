@@ -33,7 +33,9 @@ def volume_slice(request: Request, volume_id: UUID) -> HttpResponseBase:
 
 @require_GET
 def result_slice(request: Request, result_id: UUID) -> HttpResponseBase:
-    result = get_object_or_404(list_results(request.user).prefetch_related(None), id=result_id)
+    # Scrolling asks for many slices a second, and preparing the whole row took longer than reading one.
+    results = list_results(request.user).prefetch_related(None).select_related(None).select_related("patient")
+    result = get_object_or_404(results.only("job_id", "patient__department_id"), id=result_id)
     record_view(user=request.user, patient=result.patient, subject=result)
 
     def volumes() -> tuple[Volume, Volume]:

@@ -25,11 +25,11 @@ class Service:
 SERVICES = {
     Queue.COUCH: Service("X-ray alignments", niceness=0),
     Queue.STREAM: Service("Live trackings", niceness=0),
-    Queue.UPLOADS: Service("Uploads and histograms", niceness=2, computes=False),
-    Queue.SENDING: Service("Sendings to DICOM destinations", niceness=2, computes=False),
-    Queue.ROUTINE: Service("Registrations and other work on one patient", niceness=5),
-    Queue.BATCH: Service("Calibration studies, atlas imports and validations", niceness=10),
-    Queue.TRAINING: Service("Trainings", niceness=15),
+    Queue.UPLOADS: Service("Uploads and histograms", niceness=8, computes=False),
+    Queue.SENDING: Service("Sendings to DICOM destinations", niceness=8, computes=False),
+    Queue.ROUTINE: Service("Registrations and other work on one patient", niceness=10),
+    Queue.BATCH: Service("Calibration studies, atlas imports and validations", niceness=15),
+    Queue.TRAINING: Service("Trainings", niceness=19),
 }
 GROUPS = {"staging": (Queue.UPLOADS, Queue.SENDING), "compute": (Queue.COUCH, Queue.ROUTINE, Queue.BATCH)}
 _NOT_ROUTINE: dict[str, Queue] = {

@@ -1,6 +1,7 @@
 """A volume on disk as small cubes, so that a slice across any axis touches only one thin slab of the file."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -87,13 +88,9 @@ def _interpolated(bricks: NDArray[Any], shape: list[int], indices: Sequence[Voxe
         lower = clipped.astype(np.intp)
         ends.append((offsets.take(lower), offsets[1:].take(lower)))
         weights.append(clipped - np.floor(clipped))
-
-    def between(axis: int, start: NDArray[np.intp] | int) -> Voxels:
-        if axis == 3:
-            return as_floats(bricks.reshape(-1).take(start))
-        below, above = (between(axis + 1, start + end) for end in ends[axis])
-        return np.asarray(below + (above - below) * weights[axis])
-
+    values = [as_floats(bricks.reshape(-1).take(sum(corner))) for corner in product(*ends)]
+    for weight in reversed(weights):
+        values = [below + (above - below) * weight for below, above in zip(values[::2], values[1::2], strict=True)]
     sampled = np.full(inside.shape, np.nan, dtype=np.float32)
-    sampled[inside] = between(0, 0)
+    sampled[inside] = values[0]
     return sampled
