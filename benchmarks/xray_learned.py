@@ -2,7 +2,6 @@
 
 python benchmarks/xray_learned.py --out FOLDER [--row NAME] [--size full] [--steps N] [--adaptation-steps N]
 python benchmarks/xray_learned.py --out FOLDER --in-use
-python benchmarks/xray_learned.py --timing
 
 No X-ray here is real. The unpaired "real" domain is `xray.simulation`, the other forward model: adaptation sees its
 X-rays of the training CTs, and the test its X-rays of the pelvis, the pancreas and the head phantom. Each row is the
@@ -13,11 +12,9 @@ from what it finds there. `--in-use` runs the full model inside `locate`, beside
 
 import argparse
 import json
-import time
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -31,11 +28,8 @@ from isowarp import Image, phantoms
 from isowarp.api.xray_models import XrayModel
 from isowarp.geometry.poses import to_six
 from isowarp.geometry.projection import Radiograph
-from isowarp.kernels.device import device_name
 from isowarp.settings.xray import XrayTraining
 from isowarp.xray import evaluation
-from isowarp.xray.learned.lessons import Lessons
-from isowarp.xray.learned.network import correspond
 from isowarp.xray.learned.validation import SUCCESS_MM, Trial, trials_of
 from isowarp.xray.matching import Comparison, Matcher
 from isowarp.xray.scenes import draw_scene
@@ -145,42 +139,17 @@ def in_use(model: XrayModel) -> None:
         )
 
 
-def timing(settings: XrayTraining) -> None:
-    """With untrained weights, which take the same time."""
-    ct = load_ct("pelvis")
-    scene, prepared = draw_scene(ct, 0), isowarp.prepare_ct(ct)
-    lessons = Lessons([prepared], [], settings)
-    state, seconds = lessons.first_state(), []
-    for step in range(300):
-        began = time.perf_counter()
-        state, terms = lessons(state, np.random.default_rng(step))
-        float(terms["pose"])
-        seconds.append(time.perf_counter() - began)
-    print(f"{settings.size} on {device_name()}: {np.mean(seconds[150:]) * 1000:.0f} ms a training step")
-    matcher, seconds = Matcher(partial(correspond, state.network), state.network.size.pixels), []
-    for trial in trials_of(prepared, [scene], 6, 0):
-        began = time.perf_counter()
-        trial.error_alone_mm(matcher)
-        seconds.append(time.perf_counter() - began)
-    print(f"{median(seconds):.2f} s for ten passes of the networks and the solver on one view")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--row", choices=ROWS, action="append")
     parser.add_argument("--size", choices=("small", "full"), default="small")
     parser.add_argument("--steps", type=int, default=XrayTraining.steps)
     parser.add_argument("--adaptation-steps", type=int, default=XrayTraining.adaptation_steps)
     parser.add_argument("--in-use", action="store_true")
-    parser.add_argument("--timing", action="store_true")
     given = parser.parse_args()
     chosen = XrayTraining(given.size, given.steps, given.adaptation_steps)
-    if given.timing:
-        timing(chosen)
-    elif not given.out:
-        parser.error("--out is needed")
-    elif given.in_use:
+    if given.in_use:
         in_use(model_of(FULL, given.out, chosen))
     else:
         given.out.mkdir(parents=True, exist_ok=True)
