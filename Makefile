@@ -4,7 +4,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export ISOWARP_DATA ?= $(CURDIR)/isowarp-data
 # Both runs of the tests use one cache, so the second compiles nothing.
 JAX_COMPILATION_CACHE_DIR ?= $(CURDIR)/.pytest_cache/compiled
-PYTEST := JAX_COMPILATION_CACHE_DIR="$(JAX_COMPILATION_CACHE_DIR)" $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Three processes keep two cores busy, since many tests wait for a browser or a worker.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 JAX_COMPILATION_CACHE_DIR="$(JAX_COMPILATION_CACHE_DIR)" $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: setup run test test-embedded test-postgresql lint benchmark
 

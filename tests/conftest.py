@@ -22,6 +22,8 @@ settings.load_profile("quick")
 # Importing and tracing make millions of lasting objects, and searching them for cycles took a tenth of the time.
 gc.set_threshold(50_000)
 
+LONGEST = ["test_journey.py", "test_worker.py", "test_engine.py"]
+
 pytest_plugins = ["tests.support.platform_fixtures"]
 
 
@@ -56,6 +58,7 @@ def pytest_configure(config):
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     # The suite compiles far longer than it computes, so it trades some of the programs' speed for that time.
     quick = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
+    quick += " --xla_cpu_parallel_codegen_split_count=1"
     if version("jaxlib").startswith("0.10."):  # Later ones lack this flag, and abort on it.
         quick += " --xla_cpu_use_fusion_emitters=false"
     os.environ.setdefault("XLA_FLAGS", quick)
@@ -73,8 +76,8 @@ def pytest_collection_modifyitems(config, items):
     if backend.is_chosen():
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("embedded_only")])
         items[:] = [item for item in items if not item.get_closest_marker("embedded_only")]
-    # The longest single test starts first, so that no process is left waiting for it at the end.
-    items.sort(key=lambda item: item.path.name != "test_journey.py")
+    # The longest files start first, so that no process is left waiting for one at the end.
+    items.sort(key=lambda item: LONGEST.index(item.path.name) if item.path.name in LONGEST else len(LONGEST))
 
 
 @pytest.hookimpl(wrapper=True)

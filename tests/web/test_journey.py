@@ -23,6 +23,7 @@ def test_upload_register_review_accept_and_audit(vendor_set, server, new_page):
         page.get_by_label("Password").fill(server.password)
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Worklist")).to_be_visible()
+        page.wait_for_load_state()  # Its keys work once its script has come.
         return page
 
     uploader = sign_in("uploader")

@@ -39,7 +39,7 @@ def test_each_step_starts_once_as_soon_as_what_it_needs_has_arrived(site, tmp_pa
     daily, planning = two_scans(tmp_path)
     for _ in range(2):
         arrive(site, daily.folder)
-    assert "no earlier CT named “moving”" in get_worklist(site.uploader).held_runs.get().message
+    assert "no earlier CT named “moving”" in get_worklist(site.uploader).held_runs[0].message
     assert [notice.kind for notice in site.uploader.notices.all()] == ["held"]
     for _ in range(2):
         arrive(site, planning.folder, daily.folder)
