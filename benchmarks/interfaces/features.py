@@ -276,6 +276,7 @@ class Train(Feature):
         for row in page.locator("tbody tr").all():
             row.locator("select").select_option("training" if self.size in row.inner_text() else "")
         page.get_by_label("Name").fill("Timed")
+        page.locator("main summary").click()
         page.locator("input[name$=steps]").fill(str(TRAINING_STEPS))
 
 
