@@ -100,6 +100,46 @@ def test_label_maps_keep_an_integer_type(tmp_path, largest, kind):
     np.testing.assert_array_equal(written, labels)
 
 
+@pytest.mark.parametrize("shape", [(4, 5, 6), (4, 5, 6, 3), (3, 4, 5, 6)], ids=["image", "field", "frames"])
+def test_a_nifti_file_is_the_one_that_itk_writes(tmp_path, shape):
+    ours, theirs, values = tmp_path / "ours.nii", tmp_path / "theirs.nii", noise(*shape)
+    for path in (tmp_path / "by-itk.mha", ours):
+        if len(shape) == 3:
+            itk.write_array(values, GRID, path)
+        elif shape[-1] == 3:
+            itk.write_field(DisplacementField(values, GRID), path)
+        else:
+            itk.write_frames(values, GRID, 0.25, path)
+    image = sitk.ReadImage(tmp_path / "by-itk.mha")
+    for key in image.GetMetaDataKeys():
+        image.EraseMetaData(key)
+    sitk.WriteImage(image, theirs)
+    assert ours.read_bytes() == theirs.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
+@pytest.mark.parametrize("scaling", [(1, 0), (0, 0), (0, 5), (0.5, -1024), (np.nan, np.nan)])
+def test_nifti_types_and_scalings_are_read_as_itk_reads_them(tmp_path, kind, scaling):
+    path = tmp_path / "scaled.nii"
+    sitk.WriteImage(sitk.GetImageFromArray((10 * noise(4, 5, 6)).astype(np.int64).astype(kind)), path)
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<2f", content, 112, *scaling)
+    path.write_bytes(content)
+    np.testing.assert_allclose(read_image(path).voxels, sitk.GetArrayFromImage(sitk.ReadImage(path)), rtol=1e-6)
+
+
+def test_a_big_endian_nifti_file_with_an_extension_is_read(tmp_path):
+    path, voxels = tmp_path / "big.nii", noise(*GRID.shape)
+    itk.write_array(voxels, GRID, path)
+    layout = "i10s18sihcc8h3f4h8f3fhcc4f2i80s24s2h6f12f16s4s"
+    header = bytearray(struct.pack(f">{layout}", *struct.unpack(f"<{layout}", path.read_bytes()[:348])))
+    struct.pack_into(">f", header, 108, 368)
+    path.write_bytes(header + struct.pack(">4b2i8s", 1, 0, 0, 0, 16, 6, b"comment") + voxels.astype(">f4").tobytes())
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(path)), voxels)
+    np.testing.assert_array_equal(read_image(path).voxels, voxels)
+    assert read_image(path).grid.matches(GRID)
+
+
 def test_a_large_file_is_one_valid_gzip_stream(tmp_path):
     voxels = np.concatenate([noise(20, 256, 256), np.zeros((30, 256, 256), np.float32)])
     itk.write_image(Image(voxels, Grid(voxels.shape)), tmp_path / "large.nii.gz")

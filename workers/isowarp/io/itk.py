@@ -3,11 +3,10 @@
 ITK works in LPS like the rest of Isowarp, but orders axes (column, row, slice), the reverse of an array's.
 """
 
-import errno
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,8 +23,8 @@ from isowarp.io.reading import RESEARCH_SUFFIXES, is_research_file
 
 TRANSFORM_SUFFIXES = (".tfm", ".txt", ".mat", ".h5", ".hdf5")
 _UNREADABLE = "The image file is truncated, damaged or not in the format that its name says, or lacks its data file"
-_BEST_DEFLATION = 1032
-"""No file holds more values than this for each of its bytes, whatever its header claims."""
+Geometry = tuple[list[float], list[float], list[float]]
+"""ITK's origin, spacing and direction."""
 
 
 def read_image(path: str | Path, volume: int | str | None = None) -> Image:
@@ -41,7 +40,7 @@ def read_frames(path: Path) -> tuple[NDArray[np.float32], Grid, float, bool]:
     """A 4D file's volumes, their grid, the step between them, and whether the file says that it is in seconds."""
     voxels, grid = _read_scalars(path)
     if _is_nifti(path):
-        return voxels, grid, *nifti.time_step(path)
+        return voxels, grid, *nifti.read_header(path).time_step
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     with _explained(_UNREADABLE):
@@ -51,14 +50,10 @@ def read_frames(path: Path) -> tuple[NDArray[np.float32], Grid, float, bool]:
 
 def write_frames(frames: NDArray[Any], grid: Grid, step_s: float, path: str | Path) -> None:
     """Write volumes of the grid's shape, in their own type, as one 4D file."""
-    image = sitk.GetImageFromArray(frames, isVector=False)
     origin, spacing, direction = _geometry(grid, 3)
     axes = np.eye(4)
     axes[:3, :3] = np.reshape(direction, (3, 3))
-    image.SetOrigin([*origin, 0])
-    image.SetSpacing([*spacing, step_s])
-    image.SetDirection(axes.ravel().tolist())
-    _write(image, Path(path))
+    _write(frames, ([*origin, 0], [*spacing, step_s], axes.ravel().tolist()), Path(path))
 
 
 def write_image(image: Image, path: str | Path, *, labels: bool = False) -> None:
@@ -76,8 +71,8 @@ def write_image(image: Image, path: str | Path, *, labels: bool = False) -> None
 
 def write_array(voxels: NDArray[Any], grid: Grid, path: str | Path) -> None:
     """Write an array of the grid's shape in its own type. Unlike an Image, it may hold infinities."""
-    flat = grid.is_2d
-    _write(_placed(sitk.GetImageFromArray(voxels[0] if flat else voxels, isVector=False), grid), Path(path))
+    voxels = voxels[0] if grid.is_2d else voxels
+    _write(voxels, _geometry(grid, voxels.ndim), Path(path))
 
 
 def read_field(path: str | Path) -> DisplacementField:
@@ -97,7 +92,7 @@ def read_field(path: str | Path) -> DisplacementField:
 
 def write_field(field: DisplacementField, path: str | Path) -> None:
     """Write a float32 vector image with LPS components, as ITK, ANTs, elastix and 3D Slicer read it."""
-    _write(_field_image(field), Path(path))
+    _write(*_as_stored(field), Path(path))
 
 
 def read_transform(path: str | Path, grid: Grid | None = None) -> Transform:
@@ -143,7 +138,8 @@ def write_transform(transform: Transform, path: str | Path) -> None:
             matrix = transform.fixed_to_moving
             written: sitk.Transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
         else:
-            written = sitk.DisplacementFieldTransform(sitk.Cast(_field_image(transform), sitk.sitkVectorFloat64))
+            field = sitk.Cast(_placed(*_as_stored(transform)), sitk.sitkVectorFloat64)
+            written = sitk.DisplacementFieldTransform(field)
         path.parent.mkdir(parents=True, exist_ok=True)
         sitk.WriteTransform(written, str(path))
     return None
@@ -163,7 +159,8 @@ def _explained(problem: str) -> Iterator[None]:
 
 
 def _field(vectors: NDArray[np.float32], grid: Grid) -> DisplacementField:
-    vectors[np.isinf(vectors)] = np.nan  # undefined there, as in a REG
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        vectors[~np.isfinite(vectors).all(-1)] = np.nan  # undefined there, as in a REG
     return DisplacementField(vectors, grid)
 
 
@@ -186,32 +183,33 @@ def _read_scalars(path: Path) -> tuple[NDArray[np.float32], Grid]:
 def _read(path: Path) -> tuple[NDArray[np.float32], Grid, int]:
     """The values with shape (volumes, *grid.shape, components), the grid, and the number of components."""
     _require_file(path)
-    not_finite, signs = np.empty(0, np.intp), None
-    with TemporaryDirectory(prefix="isowarp-") as folder, _explained(_UNREADABLE):
-        reader = sitk.ImageFileReader()
-        if _is_nifti(path):
-            source, path = path, Path(folder, "image.nii")
-            not_finite = nifti.unpack_checked(source, path)
-            signs, stored_bytes = nifti.unstack_one_slice_field(path), path.stat().st_size
-        else:
-            stored_bytes = text_headers.check_header(path)
-            reader.SetImageIO("NrrdImageIO" if text_headers.is_nrrd(path) else "MetaImageIO")
-        reader.SetFileName(str(path))
-        reader.ReadImageInformation()
-        limits.check_voxels(reader.GetSize())
-        count = prod(reader.GetSize()) * reader.GetNumberOfComponents()
-        limits.check_file_bytes(4 * count)
-        if count > _BEST_DEFLATION * stored_bytes:
-            raise InputError(f"{_UNREADABLE}.")
-        image = reader.Execute()
+    with _explained(_UNREADABLE):
+        values, grid = _read_nifti(path) if _is_nifti(path) else _read_nrrd_or_metaimage(path)
+    return values, grid, values.shape[-1]
+
+
+def _read_nifti(path: Path) -> tuple[NDArray[np.float32], Grid]:
+    values, header = nifti.read(path)
+    with TemporaryDirectory(prefix="isowarp-") as folder:
+        Path(folder, "voxel.nii").write_bytes(header.of_one_voxel())
+        return values, replace(_grid_of(sitk.ReadImage(Path(folder, "voxel.nii"))), shape=values.shape[1:4])
+
+
+def _read_nrrd_or_metaimage(path: Path) -> tuple[NDArray[np.float32], Grid]:
+    stored_bytes, reader = text_headers.check_header(path), sitk.ImageFileReader()
+    reader.SetImageIO("NrrdImageIO" if text_headers.is_nrrd(path) else "MetaImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    limits.check_voxels(reader.GetSize())
+    count = prod(reader.GetSize()) * reader.GetNumberOfComponents()
+    limits.check_file_bytes(4 * count)
+    if count > nifti.BEST_DEFLATION * stored_bytes:
+        raise InputError(f"{_UNREADABLE}.")
+    image = reader.Execute()
     if "complex" in image.GetPixelIDTypeAsString():
-        raise InputError("The image holds complex numbers; save its magnitude instead.")
-    grid = _grid_of(image)
-    values = np.array(sitk.GetArrayViewFromImage(image), np.float32).reshape(-1, image.GetNumberOfComponentsPerPixel())
-    if signs:
-        values = values.reshape(3, -1).T * np.array(signs, np.float32)
-    values[not_finite % len(values)] = np.nan  # NIfTI stores each component as a volume of its own
-    return values.reshape(-1, *grid.shape, values.shape[1]), grid, values.shape[1]
+        raise InputError(nifti.COMPLEX_NUMBERS)
+    grid, values = _grid_of(image), np.array(sitk.GetArrayViewFromImage(image), np.float32)
+    return values.reshape(-1, *grid.shape, image.GetNumberOfComponentsPerPixel()), grid
 
 
 def _grid_of(image: sitk.Image) -> Grid:
@@ -225,25 +223,27 @@ def _grid_of(image: sitk.Image) -> Grid:
     return Grid(shape[::-1], spacing[::-1], origin, axes.T[::-1])
 
 
-def _geometry(grid: Grid, size: int) -> tuple[list[float], list[float], list[float]]:
-    """ITK's origin, spacing and direction, in `size` dimensions."""
+def _geometry(grid: Grid, size: int) -> Geometry:
+    """In `size` dimensions."""
     axes = np.transpose(grid.direction[::-1])[:size, :size]
     return list(grid.origin[:size]), list(grid.spacing[::-1][:size]), axes.ravel().tolist()
 
 
-def _placed(image: sitk.Image, grid: Grid) -> sitk.Image:
-    origin, spacing, direction = _geometry(grid, image.GetDimension())
+def _placed(values: NDArray[Any], geometry: Geometry) -> sitk.Image:
+    """An axis beyond the geometry's holds a vector's components."""
+    origin, spacing, direction = geometry
+    image = sitk.GetImageFromArray(values, isVector=values.ndim > len(origin))
     image.SetOrigin(origin)
     image.SetSpacing(spacing)
     image.SetDirection(direction)
     return image
 
 
-def _field_image(field: DisplacementField) -> sitk.Image:
+def _as_stored(field: DisplacementField) -> tuple[NDArray[np.float32], Geometry]:
     vectors = field.displacement_mm
     if field.grid.is_2d and not (np.abs(vectors[..., 2]) > 1e-6).any():
         vectors = vectors[0, ..., :2]
-    return _placed(sitk.GetImageFromArray(vectors, isVector=True), field.grid)
+    return vectors, _geometry(field.grid, vectors.ndim - 1)
 
 
 def _domain(transform: sitk.Transform) -> Grid:
@@ -266,23 +266,24 @@ def _domain(transform: sitk.Transform) -> Grid:
     return _grid_of(domain)
 
 
-def _write(image: sitk.Image, path: Path) -> None:
+def _write(values: NDArray[Any], geometry: Geometry, path: Path) -> None:
     if not path.name.endswith(RESEARCH_SUFFIXES):
         raise InputError(f"The name of an image file ends in one of {', '.join(RESEARCH_SUFFIXES)}.")
     with _explained("ITK cannot write the image there"):
         path.parent.mkdir(parents=True, exist_ok=True)
         # Written beside its destination and then moved, so that a failure leaves no half of a file.
         with TemporaryDirectory(prefix=".isowarp-", dir=path.parent) as folder:
-            plain = Path(folder, path.name.removesuffix(".gz"))
-            sitk.WriteImage(image, str(plain))
-            # On a full disk, ITK's NIfTI writer leaves a short file and raises nothing.
-            if (
-                _is_nifti(plain)
-                and plain.stat().st_size < nifti.FIRST_VOXEL_BYTE + sitk.GetArrayViewFromImage(image).nbytes
-            ):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            if path.suffix == ".gz":
-                nifti.compress(plain, Path(folder, path.name))
-                plain.unlink()
+            if _is_nifti(path):
+                _write_nifti(values, geometry, Path(folder, path.name))
+            else:
+                sitk.WriteImage(_placed(values, geometry), Path(folder, path.name))
             for written in Path(folder).iterdir():
                 shutil.move(written, path.with_name(written.name))
+
+
+def _write_nifti(values: NDArray[Any], geometry: Geometry, path: Path) -> None:
+    rank = len(geometry[0])
+    with TemporaryDirectory(prefix="isowarp-") as folder:
+        sitk.WriteImage(_placed(values[(slice(2),) * rank], geometry), Path(folder, "small.nii"))
+        small_file = Path(folder, "small.nii").read_bytes()
+    nifti.write(values if values.ndim > rank else values[..., None], values.shape[:rank][::-1], small_file, path)
