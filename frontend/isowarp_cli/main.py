@@ -1,5 +1,7 @@
 """The entry point. Commands import the heavy libraries inside their functions, so that `--help` is quick."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -27,6 +29,10 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Importing and tracing make a million lasting objects. Searching them for cycles, again and again and once more at
+    # the end, would take a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         build_app()()
     except InputError as error:

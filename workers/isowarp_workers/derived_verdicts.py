@@ -5,7 +5,9 @@ the structures and the dose that were carried, which may lie elsewhere.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -25,6 +27,7 @@ from isowarp.settings.criteria import CRITERIA
 from isowarp.settings.tolerances import Tolerances
 from isowarp_platform.results.models import Computation, Proposal, Result
 from isowarp_platform.tolerances.selectors import profile_in_force
+from isowarp_workers.outputs import read_checked
 
 MAP_FILES = ("error.nii.gz", "error-bound.nii.gz")
 HIGH_DOSE = "50% isodose"
@@ -105,7 +108,8 @@ def _errors_inside(source: Result, structures: Sequence[Structure], tolerances: 
     if not _has_maps(source):
         return
     # As frames, because the bound is not finite where it is unverified, and an image must be.
-    ([error], grid, *_), ([bound], *_) = (itk.read_frames(source.checked_file(name)) for name in MAP_FILES)
+    with ThreadPoolExecutor() as pool:
+        ([error], grid, *_), ([bound], *_) = pool.map(partial(read_checked, source, read=itk.read_frames), MAP_FILES)
     for structure in structures:
         box = bounding_box(structure, grid) if structure.has_volume else None
         if box is None or not (inside := to_mask(structure, part := grid.cropped(box))).any():

@@ -94,7 +94,7 @@ def _write_player(result: Track, folder: Path) -> None:
     player.write_player(
         folder / "viewer",
         cine.grid,
-        ((shown, carrier.shares(result.nodes(index))) for index, shown in enumerate(frames)),
+        zip(frames, map(carrier.shares, result.backward_nodes), strict=True),
         (low, high),
         carrier.centres_mm[0] if carrier.regions else cine.grid.centre,
         {

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from django.http import Http404
+from numpy.typing import NDArray
 from PIL import Image
 
 from isowarp.geometry import Grid, Voxels
@@ -45,11 +46,10 @@ def write_player(
     def loops(plane: Voxels) -> list[list[float]]:
         return [loop[:, :2].round(2).ravel().tolist() for loop in trace("", plane[None], Grid((1, *size))).contours]
 
-    cuts = ((cut(frames), cut(shares)) for frames, shares in moments)
+    cuts = ((_grey(cut(frames), *window), cut(shares)) for frames, shares in moments)
     for number, chunk in enumerate(_chunks(cuts)):
         for order in range(len(planes)):
-            values = np.array([frames.take(order, axis + 1) for frames, _ in chunk])
-            grey = np.clip(255 * (values - window[0]) / (window[1] - window[0]), 0, 255).astype(np.uint8)
+            grey = np.array([frames.take(order, axis + 1) for frames, _ in chunk])
             (folder / f"plane-{order}-{number}.bin").write_bytes(grey.tobytes())
             outlines = [[loops(share) for share in shares.take(order, axis + 1)] for _, shares in chunk]
             write_json(folder / f"plane-{order}-{number}.json", {"outlines": outlines})
@@ -79,6 +79,10 @@ def player_file(folder: Path, name: str) -> Path:
     if not (_NAME.fullmatch(name) and (folder / name).is_file()):
         raise Http404
     return folder / name
+
+
+def _grey(values: Voxels, low: float, high: float) -> NDArray[np.uint8]:
+    return np.asarray(np.clip(255 * (values - low) / (high - low), 0, 255), np.uint8)
 
 
 def _chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:

@@ -10,7 +10,7 @@ from isowarp.io.dicom.splitting import grouped
 from isowarp.io.sequences import check_whole
 from isowarp_platform import storage
 from isowarp_platform.patients.models import Volume, VolumeState
-from isowarp_platform.patients.volumes import describe
+from isowarp_platform.patients.volumes import describe_together
 from isowarp_platform.registrations.services import check_ready
 
 
@@ -53,19 +53,8 @@ def sequence_of(volume: Volume) -> InTime:
 
 def in_time(volumes: Iterable[Volume], member: Volume | None = None) -> InTime:
     """Those that form one sequence with `member`, by default the first, in order of time."""
-    rows = {_place(volume): volume for volume in volumes}
-    headers: dict[str, dicom.Header] = {}
-    for volume in rows.values():
-        if not headers.keys() >= set(volume.files):
-            headers |= {header.path.name: header for header in describe(volume).headers}
-    found = {(v.slices[0].header.path.name, v.slices[0].index): v for v in dicom.find_volumes(headers.values()).volumes}
-    ours = found.get(_place(member) if member else next(iter(rows)))
-    group = ours.time.group if ours and ours.time else None
-    order = sorted((v.time.index, place) for place, v in found.items() if v.time and v.time.group == group)
-    places = [place for _, place in order if place in rows]
-    return InTime([rows[place] for place in places], [found[place] for place in places])
-
-
-def _place(volume: Volume) -> tuple[str, int]:
-    sha256, frame = volume.slices[0]
-    return sha256, frame
+    found = describe_together(rows := list(volumes))
+    ours = found[member or rows[0]].time
+    times = {row: one.time for row, one in found.items() if one.time and ours and one.time.group == ours.group}
+    ordered = sorted(times, key=lambda row: times[row].index)
+    return InTime(ordered, [found[row] for row in ordered])

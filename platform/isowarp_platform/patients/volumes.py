@@ -1,6 +1,7 @@
 """Staging's last step, which groups a series' files into viewable volumes, and the way back from a volume to voxels."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from uuid import UUID
@@ -67,11 +68,18 @@ def regroup(attempt: Attempt, upload: Upload, series: Series) -> None:
 
 def describe(volume: Volume) -> dicom.Volume:
     """The grid and DICOM identity of exactly the files that the volume was made of, without opening them."""
-    instances = Instance.objects.filter(series_id=volume.series_id, sha256__in=volume.files)
-    for found in dicom.find_volumes(_headers(volume.patient.department_id, instances)).volumes:
-        if _slices(found) == volume.slices:
-            return found
-    raise InputError("This version of Isowarp groups the volume's files differently from the one that staged them.")
+    return describe_together([volume])[volume]
+
+
+def describe_together(volumes: Sequence[Volume]) -> dict[Volume, dicom.Volume]:
+    """Volumes of one patient. Those that are frames or phases of one another know their place in time."""
+    files = {sha256 for volume in volumes for sha256 in volume.files}
+    instances = Instance.objects.filter(series_id__in={volume.series_id for volume in volumes}, sha256__in=files)
+    contents = dicom.find_volumes(_headers(volumes[0].patient.department_id, instances))
+    found = {storage.json_sha256(_slices(one)): one for one in contents.volumes}
+    if not all(volume.sha256 in found for volume in volumes):
+        raise InputError("This version of Isowarp groups the volume's files differently from the one that staged them.")
+    return {volume: found[volume.sha256] for volume in volumes}
 
 
 def load_image(volume: Volume) -> Image:

@@ -6,7 +6,7 @@ import numpy as np
 
 from isowarp.dose.accumulation import warp_dose
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, Image, Transform, frames_differ
+from isowarp.geometry import Grid, Image, Mask, Transform, Voxels, frames_differ
 from isowarp.geometry.dose import Dose
 
 DoseOn = Literal["moving", "fixed"]
@@ -26,15 +26,23 @@ def dose_on_fixed(dose: Dose, owner: DoseOn | None, fixed: Grid, moving: Grid, f
 
 def error_times_gradient(error: Image, bound: Image, dose: Dose) -> Image:
     """In Gy, for maps and a dose on one grid. The step from a known dose to an unknown one is no gradient."""
-    known, values = dose.known, dose.image.voxels
-    squared = np.zeros(values.shape, np.float32)
-    for axis, spacing_mm in enumerate(dose.grid.spacing):
-        along, linked = np.moveaxis(values, axis, 0), np.moveaxis(known, axis, 0)
-        linked = linked[1:] & linked[:-1]
-        steps = (along[1:] - along[:-1]) * linked
-        total, count = np.zeros_like(along), np.zeros_like(along, np.uint8)
-        for side in (slice(1, None), slice(-1)):
-            total[side] += steps
-            count[side] += linked
-        squared += np.moveaxis(total / np.maximum(count, 1) / np.float32(spacing_mm), 0, axis) ** 2
-    return Image(error.voxels * np.sqrt(squared), dose.grid, scanned=known & np.isfinite(bound.voxels))
+    known, values, product = dose.known, dose.image.voxels, np.empty(dose.grid.shape, np.float32)
+    between_slices_mm, *within_mm = dose.grid.spacing
+    for index, plane in enumerate(values):  # one slice stays in the processor's cache
+        near = slice(max(index - 1, 0), index + 2)
+        squared = (_slopes(values[near], known[near])[index - near.start] / between_slices_mm) ** 2
+        squared += (_slopes(plane, known[index]) / within_mm[0]) ** 2
+        squared += (_slopes(plane.T, known[index].T).T / within_mm[1]) ** 2
+        product[index] = error.voxels[index] * np.sqrt(squared)
+    return Image(product, dose.grid, scanned=known & np.isfinite(bound.voxels))
+
+
+def _slopes(values: Voxels, known: Mask) -> Voxels:
+    """Along the first axis, per voxel: the mean of the steps to a voxel's known neighbours."""
+    linked = known[1:] & known[:-1]
+    steps = (values[1:] - values[:-1]) * linked
+    total, count = np.zeros_like(values), np.zeros_like(values, np.uint8)
+    for side in (slice(1, None), slice(-1)):
+        total[side] += steps
+        count[side] += linked
+    return np.asarray(total / np.maximum(count, 1))

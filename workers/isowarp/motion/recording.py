@@ -55,14 +55,19 @@ class FollowedCine:
         return self.tracker.carrier.outlines(self.nodes(index))
 
     @cached_property
+    def backward_nodes(self) -> list[Voxels]:
+        """From each frame back to the anchor frame."""
+        node_mm = spacing_of(self.tracker.nodes)
+        return [np.asarray(inverse(self.nodes(index), node_mm)) for index in range(len(self.cine))]
+
+    @cached_property
     def labels(self) -> NDArray[np.uint16]:
-        return np.stack([self.tracker.carrier.label_map(self.nodes(index)) for index in range(len(self.cine))])
+        return np.stack(list(map(self.tracker.carrier.label_map, self.backward_nodes)))
 
     def estimated_frames(self) -> Iterator[Voxels]:
         """The anchor frame, moved to each frame. Where it differs from the true frame, the tracking is wrong."""
-        voxel_mm, node_mm = spacing_of(self.cine.grid), spacing_of(self.tracker.nodes)
-        for index in range(len(self.cine)):
-            yield np.asarray(warped(self.cine.frames[self.anchor_frame], inverse(self.nodes(index), node_mm), voxel_mm))
+        for back in self.backward_nodes:
+            yield np.asarray(warped(self.cine.frames[self.anchor_frame], back, spacing_of(self.cine.grid)))
 
     @cached_property
     def measurements(self) -> list[Measurement]:

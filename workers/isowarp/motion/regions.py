@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from isowarp.geometry.rasterising import occupancy
 from isowarp.geometry.structures import Colour, Structure
 from isowarp.geometry.tracing import trace
 from isowarp.kernels.filtering import resize
-from isowarp.motion.nodes import field_at, inverse, spacing_of, warped
+from isowarp.motion.nodes import field_at, spacing_of, warped
 from isowarp.registration.transforms import resample
 from isowarp.settings.motion import MOST_STRUCTURES
 
@@ -28,6 +29,10 @@ class Region:
     filled: Voxels = field(repr=False)
     """The share of each voxel that it holds."""
     colour: Colour | None = None
+
+    @cached_property
+    def voxels(self) -> float:
+        return float(self.filled.sum())
 
 
 def regions_on(grid: Grid, drawn: Drawn | None) -> tuple[Region, ...]:
@@ -77,7 +82,7 @@ class Carrier:
     """Moves regions by a field of nodes: as outlines, or as a label map."""
 
     def __init__(self, regions: Sequence[Region], grid: Grid, nodes: Grid) -> None:
-        self.regions, self._grid, self._nodes = tuple(regions), grid, nodes
+        self.regions, self._grid = tuple(regions), grid
         self._axes = np.array(grid.direction)
         loops = [trace(region.name, region.filled, grid).contours for region in regions]
         self._counts = [[len(loop) for loop in outline] for outline in loops]
@@ -98,17 +103,15 @@ class Carrier:
         loops = iter(np.split(moved, np.cumsum([count for counts in self._counts for count in counts])))
         return [tuple(next(loops) for _ in counts) for counts in self._counts]
 
-    def shares(self, field: Voxels) -> list[Voxels]:
-        """How much of each voxel each region fills."""
-        back = inverse(field, spacing_of(self._nodes))
+    def shares(self, back: Voxels) -> list[Voxels]:
+        """How much of each voxel each region fills, given the field from the frame back to the reference."""
         return [np.asarray(warped(region.filled, back, spacing_of(self._grid))) for region in self.regions]
 
-    def label_map(self, field: Voxels) -> NDArray[np.uint16]:
+    def label_map(self, back: Voxels) -> NDArray[np.uint16]:
         """Where regions overlap, the smaller one shows."""
         labels = np.zeros(self._grid.shape, np.uint16)
         most = total = np.zeros(self._grid.shape, np.float32)
-        largest_first = sorted(zip(self.regions, self.shares(field), strict=True), key=lambda p: -p[0].filled.sum())
-        for region, share in largest_first:
+        for region, share in sorted(zip(self.regions, self.shares(back), strict=True), key=lambda p: -p[0].voxels):
             labels[share > np.minimum(most, 0.5)] = region.label
             most, total = np.maximum(most, share), total + share
         return np.where(total > 0.5, labels, 0).astype(np.uint16)

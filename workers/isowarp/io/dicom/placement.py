@@ -5,6 +5,7 @@ GantryDetectorTilt, SpacingBetweenSlices, SliceLocation and PatientPosition play
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -50,7 +51,12 @@ class Placement:
 
 def axes_of(frame: Frame) -> Matrix:
     """Unit vectors along (slice, row, column), squared up, because files round their cosines."""
-    along_row, down_column = np.reshape(frame.orientation, (2, 3))
+    return _axes(frame.orientation).copy()
+
+
+@lru_cache
+def _axes(orientation: tuple[float, ...]) -> Matrix:
+    along_row, down_column = np.reshape(orientation, (2, 3))
     along_row = along_row / np.linalg.norm(along_row)
     normal = np.cross(along_row, down_column)
     normal /= np.linalg.norm(normal)

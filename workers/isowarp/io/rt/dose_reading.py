@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset
-from scipy.interpolate import make_interp_spline
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Image, Points
@@ -43,6 +42,8 @@ def read_dose(path: str | Path) -> Dose:
         values, unknown = (stored * scale).astype(np.float32), stored == integer(dataset, "PixelPaddingValue")
         planes, notes = _even_planes(offsets[order], stored.shape)
         if notes:
+            from scipy.interpolate import make_interp_spline  # it takes a quarter of a second to import
+
             values, shares = (make_interp_spline(offsets[order], part, k=1)(planes) for part in (values, unknown))
             unknown = shares > 1e-6
         if len(planes) == 1:
