@@ -16,8 +16,8 @@ from isowarp.errors import InputError
 from isowarp_platform import storage
 from isowarp_platform.accounts import traces
 from isowarp_platform.accounts.access import Action, require
-from isowarp_platform.accounts.models import Erasure, User
-from isowarp_platform.accounts.purging import finish_erasures
+from isowarp_platform.accounts.models import User
+from isowarp_platform.accounts.purging import purge_on_commit
 from isowarp_platform.accounts.reach import Reach
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.services import record
@@ -97,11 +97,7 @@ def erase_patient(*, user: User, patient: Patient, ground: str) -> None:
         reach.add_unless_needed(Upload, left.emptied_uploads)
         reach.add_unless_needed(Job, _jobs_of(reach))
         paths = [*_folders(reach), *left.paths, *(path for _, extra in answers for path in extra or ())]
-        Erasure.objects.create(
-            department=patient.department,
-            paths=sorted({str(path.relative_to(storage.folder())) for path in paths}),
-            originals=sorted(left.originals),
-        )
+        purge_on_commit(patient.department, paths, left.originals)
         record(
             EventKind.PATIENT_ERASED,
             actor=user,
@@ -114,7 +110,6 @@ def erase_patient(*, user: User, patient: Patient, ground: str) -> None:
             retention_years=patient.department.retention_years,
         )
         reach.delete()
-        transaction.on_commit(finish_erasures, robust=True)
 
 
 def _reach(patient: Patient) -> Reach:

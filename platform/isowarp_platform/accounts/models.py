@@ -86,7 +86,7 @@ class Token(Entity):
 
 
 class Erasure(Entity):
-    """What is left to remove of an erased patient. Committed with the rows' deletion, so a crash loses no step."""
+    """What is left to remove of an erased patient or atlas. Committed with the deletion, so a crash loses no step."""
 
     department = models.ForeignKey(Department, models.PROTECT, related_name="+")
     paths = models.JSONField(help_text="Files and folders, relative to the data folder.")

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from isowarp_platform import storage
-from isowarp_platform.accounts.models import Erasure
+from isowarp_platform.accounts.models import Department, Erasure
 from isowarp_platform.accounts.reach import CHUNK_KEYS
 from isowarp_platform.entity import Entity
 from isowarp_platform.patients.models import Instance, Outcome, UploadFile
@@ -23,7 +23,19 @@ from isowarp_platform.patients.models import Instance, Outcome, UploadFile
 SETTLING = timedelta(minutes=10)
 """By then, a job that was running has stopped, and a folder that was being published has its row."""
 PUBLISHED = ("results", "volumes", "overlays", "exports", "atlases")
+BY_TARGET = "atlases/*/registrations/*"
+"""Named after a row that was there before them, so none is still waiting for its row."""
 WAIT_FOR_READERS_MS = 1_000
+
+
+def purge_on_commit(department: Department, paths: Iterable[Path], originals: Iterable[str] = ()) -> None:
+    """Call it in the transaction that deletes the rows."""
+    Erasure.objects.create(
+        department=department,
+        paths=sorted({str(path.relative_to(storage.folder())) for path in paths}),
+        originals=sorted(originals),
+    )
+    transaction.on_commit(finish_erasures, robust=True)
 
 
 def finish_erasures() -> None:
@@ -68,7 +80,7 @@ def _remove_originals(erasure: Erasure) -> None:
 
 def _ownerless(erasure: Erasure) -> list[Path]:
     """Folders named after a row that does not exist: written by a job after the erasure, or by a worker that died."""
-    paths = [storage.folder(path) for path in erasure.paths]
+    paths = [*map(storage.folder, erasure.paths), *storage.folder().glob(BY_TARGET)]
     for path in (path for name in PUBLISHED for path in storage.folder(name).glob("*")):
         with suppress(FileNotFoundError):
             if path.stat().st_ctime < erasure.created_at.timestamp():

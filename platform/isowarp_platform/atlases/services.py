@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
@@ -15,7 +14,7 @@ from isowarp.settings.segmentation import FEWEST_TO_LEARN, MultiAtlas, check_sam
 from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import Department, User
-from isowarp_platform.accounts.purging import remove_paths
+from isowarp_platform.accounts.purging import purge_on_commit
 from isowarp_platform.atlases import versions
 from isowarp_platform.atlases.erasing import forget
 from isowarp_platform.atlases.models import MAX_NAME_LENGTH, Atlas, Import, Library, Segmentation, Validation, Version
@@ -109,9 +108,8 @@ def remove_atlas(*, user: User | None, atlas: Atlas) -> Version:
 def erase_atlas(*, user: User | None, atlas: Atlas) -> None:
     """Take it out of every version and delete its files. A patient's scans themselves stay."""
     require(user, Action.ERASE, atlas.library.department_id)
-    paths = [atlas.folder, *forget(user, [atlas], atlas.id)]
+    purge_on_commit(atlas.library.department, [atlas.folder, *forget(user, [atlas], atlas.id)])
     atlas.delete()
-    transaction.on_commit(partial(remove_paths, paths))
 
 
 @transaction.atomic

@@ -123,7 +123,7 @@ def test_a_crash_half_way_is_finished_later_and_spares_files_that_came_again(com
     site, first, second = committed_site, write_scan(tmp_path / "a", **GONE), write_scan(tmp_path / "b", **GONE)
     site.upload(*first, *second)
     with monkeypatch.context() as patch:
-        patch.setattr(erasing, "finish_erasures", lambda: None)
+        patch.setattr(purging, "finish_erasures", lambda: None)
         erase(site)
     assert "was interrupted" in problems()[0]
     site.upload(*first)
