@@ -1,7 +1,6 @@
 """The tasks on atlas libraries: importing, validating, and registering atlases beside another worker."""
 
 import json
-import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -18,12 +17,14 @@ from isowarp.segmentation.registering import register_atlases as register_to
 from isowarp.segmentation.validation import register_fold, validate
 from isowarp.settings.segmentation import scan_kind
 from isowarp_platform import storage
+from isowarp_platform.accounts.purging import remove_paths
 from isowarp_platform.atlases import versions
 from isowarp_platform.atlases.models import Atlas, Import, Segmentation, Validation
 from isowarp_platform.atlases.selectors import FINDINGS_FILE
 from isowarp_platform.jobs.attempts import Attempt
 from isowarp_platform.jobs.models import Job, JobKind, JobState
 from isowarp_platform.keeping import keep_files
+from isowarp_platform.patients.expiry import UNFINISHED_FOR
 from isowarp_platform.patients.services import shown_name
 from isowarp_platform.patients.volumes import load_image
 from isowarp_workers.atlas_libraries import invite_another_worker, load_version
@@ -34,13 +35,16 @@ MOST_HELPERS = 31
 def import_atlases(attempt: Attempt) -> None:
     request = Import.objects.get(id=attempt.job.subject_id)
     if not request.archive.exists():
-        raise InputError("The zip has been deleted, because it was refused; correct it, and import it again.")
+        raise InputError(
+            f"The zip has been deleted, because it was refused or its import ended over {UNFINISHED_FOR.days} days ago;"
+            " import it again."
+        )
     try:
         _import(attempt, request)
     except InputError:
-        shutil.rmtree(request.folder)
+        remove_paths([request.folder])
         raise
-    shutil.rmtree(request.folder)
+    remove_paths([request.folder])
 
 
 def _import(attempt: Attempt, request: Import) -> None:
@@ -132,8 +136,7 @@ def register_atlases(attempt: Attempt) -> None:
         if helpers < MOST_HELPERS:
             invite_another_worker(attempt)
         (_help_segment if leading.kind == JobKind.SEGMENTATION else _help_validate)(leading, report)
-    with attempt.publishing(last=True):
-        pass
+    attempt.succeed()
 
 
 def _help_segment(leading: Job, report: Progress) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from django.db import close_old_connections
 
 from isowarp_platform.accounts.purging import finish_erasures
+from isowarp_platform.atlases.expiry import expire_imports
 from isowarp_platform.jobs import presence, sweeper
 from isowarp_platform.jobs.models import Queue, Worker
 from isowarp_platform.jobs.queues import SERVICES
+from isowarp_platform.learning.services import drop_spent_checkpoints
 from isowarp_platform.patients.expiry import expire_uploads
 from isowarp_workers import devices
 from isowarp_workers.running import HEARTBEAT_S
@@ -34,6 +36,8 @@ class Care:
             sweeper.sweep(trust_leases=steady)
         expire_uploads()
         finish_erasures()
+        drop_spent_checkpoints()
+        expire_imports()
 
     def sign_off(self) -> None:
         Worker.objects.filter(id=self._row.id).delete()

@@ -46,7 +46,7 @@ class Atlas(Entity):
     structures = models.ManyToManyField(Structure, related_name="+")
 
     file_name = models.TextField(blank=True, help_text="What the imported files were called.")
-    file_hashes = models.JSONField(default=dict, help_text="By name in its folder: images/... and labels/...")
+    file_hashes = models.JSONField(default=dict, help_text="By name in its folder: image.nii.gz and labels.nii.gz.")
     label_names = models.JSONField(default=dict, help_text="The names that the import gave to label values.")
 
     class Meta:
@@ -105,7 +105,7 @@ class Import(Entity):
 
     @property
     def folder(self) -> Path:
-        """Holds the zip until its job has dealt with it."""
+        """Holds the zip until its job has dealt with it, or `expiry` gives up on a retry."""
         return storage.folder("atlas-imports", self.id)
 
     @property

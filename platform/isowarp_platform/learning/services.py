@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import F, Max, Q
 
 from isowarp.errors import InputError
 from isowarp.io.models import CARD_FILE, WEIGHTS_FILE, read_card
@@ -154,6 +154,14 @@ def forget_patient(*, patient: Patient, **_: Any) -> list[Path]:
             end(job, JobState.CANCELLED, "A patient in its data has been erased.")
     models.update(erased_patients=F("erased_patients") + 1)
     return [model.checkpoint_folder for model in unfinished]
+
+
+def drop_spent_checkpoints() -> None:
+    """Those that nothing can resume. A training saves its state as it stops, which is after an erasure has ended it."""
+    if folders := set(storage.folder("checkpoints").glob("*")):
+        spent = ModelVersion.objects.filter(Q(erased_patients__gt=0) | Q(job__state=JobState.SUCCEEDED))
+        for folder in folders & {model.checkpoint_folder for model in spent.only("id")}:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _record(kind: EventKind, model: ModelVersion, actor: User | None, **details: Detail) -> None:

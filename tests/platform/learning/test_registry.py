@@ -1,10 +1,11 @@
 import pytest
 
 from isowarp import InputError, load_motion_model
-from isowarp.io.models import WEIGHTS_FILE
+from isowarp.io.models import WEIGHTS_FILE, CheckpointFile
 from isowarp.motion import network
 from isowarp.settings.motion import MotionTraining
 from isowarp_platform.accounts.erasing import erase_patient
+from isowarp_platform.accounts.models import Erasure
 from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.jobs.services import retry_job
 from isowarp_platform.learning import integrity
@@ -16,6 +17,7 @@ from isowarp_platform.results.services import download_name, publish_result
 from isowarp_platform.reviews.integrity import problems as review_problems
 from tests.support.cine import TINY_NETWORK
 from tests.support.deciding import rule
+from tests.support.jobs import tend
 from tests.support.platform import run_queued_jobs
 from tests.support.platform_motion import stage_small_cine, trained_model
 
@@ -57,6 +59,7 @@ def test_an_approval_needs_another_reviewer_a_validation_or_a_reason_and_whole_w
         decide_model(user=site.reviewer, model=model, verdict="approved", comment="For research.")
 
 
+@pytest.mark.embedded_only("Its time goes into the numerics.")
 def test_a_training_job_stores_a_model_with_its_curves_and_leaves_no_checkpoint(site, cines, monkeypatch):
     monkeypatch.setitem(network.SIZES, "small", network.Size(*TINY_NETWORK))
     model = request_training(user=site.uploader, name="Tiny", settings=MotionTraining(steps=3), training=cines[:2])
@@ -84,6 +87,22 @@ def test_erasure_flags_a_trained_model_and_ends_a_training(site, cines, django_c
     run_queued_jobs()
     waiting.job.refresh_from_db()
     assert "has been erased" in waiting.job.message
+
+
+def test_only_checkpoints_that_a_training_can_resume_stay(site, cines):
+    """No attempt cleans up here, as when its worker dies."""
+    trained = trained_model(site, cines[1:2])
+    stopped, running = (
+        request_training(user=site.uploader, name="Next", settings=MotionTraining(), training=[cine])
+        for cine in cines[:2]
+    )
+    claim(stopped.job_id), claim(running.job_id)
+    erase_patient(user=site.admin, patient=cines[0][0].patient, ground="requested")
+    Erasure.objects.all().delete()  # It was finished before the training kept its state.
+    for model in (trained, stopped, running):
+        CheckpointFile(model.checkpoint_folder, "settings").save({}, {"step": 1})
+    tend()
+    assert list(running.checkpoint_folder.parent.iterdir()) == [running.checkpoint_folder]
 
 
 def test_an_accepted_tracking_does_not_leave_as_accepted_while_its_model_is_refused(site, cines):
