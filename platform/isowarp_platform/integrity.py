@@ -1,11 +1,11 @@
 """Checks the stored files and the signed rows against their recorded hashes.
 
 An app takes part in two ways. The files of any model with `file_hashes` and a `folder` are checked, and so is whatever
-the function `problems` in its module `integrity` looks at.
+its module `integrity` looks at: rows in `problems()`, and files that no row lists in `file_problems(check)`.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,9 @@ class Check:
 
     known_head: str = ""
     sha256_of: Callable[[Path], str] = storage.file_sha256
+    """Takes a path in the data folder."""
+    folder: Path = field(default_factory=storage.folder)
+    """Where the checked files lie: the data folder, or the copy of it that `sha256_of` speaks for."""
     events: int = 0
     files: int = 0
     head: str = ""
@@ -46,8 +49,17 @@ class Check:
         self.files = sum(1 for _ in stored_files())
         for index, (path, sha256) in enumerate(stored_files()):
             progress(0.3 + 0.7 * index / max(self.files, 1), "Checking the files")
-            if problem := file_problem(path, sha256, self.sha256_of):
+            if problem := self.file_problem(path, sha256):
                 yield problem
+        for file_problems in _hooks("file_problems"):
+            yield from file_problems(self)
+
+    def file_problem(self, path: Path, sha256: str) -> str | None:
+        shown = path.relative_to(storage.folder())
+        try:
+            return None if self.sha256_of(path) == sha256 else f"The file {shown} was changed."
+        except OSError as error:
+            return f"The file {shown} cannot be read: {error.strerror}."
 
 
 def vouching_models() -> list[Any]:
@@ -65,19 +77,18 @@ def stored_files() -> Iterator[tuple[Path, str]]:
             yield from ((row.folder / name, sha256) for name, sha256 in (row.file_hashes or {}).items())
 
 
-def file_problem(path: Path, sha256: str, sha256_of: Callable[[Path], str] = storage.file_sha256) -> str | None:
-    shown = path.relative_to(storage.folder())
-    try:
-        return None if sha256_of(path) == sha256 else f"The file {shown} was changed."
-    except OSError as error:
-        return f"The file {shown} cannot be read: {error.strerror}."
-
-
 def record_problems() -> Iterator[str]:
     """Rows that are no longer what their hashes, or the audit trail, say they were."""
     for volume in Volume.objects.iterator(CHUNK_ROWS):
         if volume.sha256 != storage.json_sha256(volume.slices):
             yield f"The list of files of {volume} was changed."
+    for problems in _hooks("problems"):
+        yield from problems()
+
+
+def _hooks(name: str) -> Iterator[Callable[..., Iterator[str]]]:
     for app in apps.get_app_configs():
         if app.name.startswith("isowarp_platform.") and module_has_submodule(app.module, "integrity"):
-            yield from import_module(f"{app.name}.integrity").problems()
+            module = import_module(f"{app.name}.integrity")
+            if hasattr(module, name):
+                yield getattr(module, name)

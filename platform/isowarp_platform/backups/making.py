@@ -30,6 +30,7 @@ from isowarp_platform.backups.layout import Backup, Manifest
 from isowarp_platform.backups.mirror import PASSING, Mirror, files_in, kept_folders, name_of
 from isowarp_platform.entity import Entity
 from isowarp_platform.jobs.models import ACTIVE, JobState
+from isowarp_platform.learning.services import drop_spent_checkpoints
 from isowarp_platform.patients.models import Instance, Outcome, Upload, UploadFile
 
 MOST_ROUNDS = 10
@@ -88,6 +89,7 @@ def _fill(draft: Path, installation: str, progress: Progress) -> tuple[Manifest,
             with suppress(_OvertakenError):
                 since = Event.objects.latest("sequence").sequence
                 finish_erasures()
+                drop_spent_checkpoints()
                 mirror.catch_up(PASSING)
                 with schema.snapshot():
                     manifest, faults = _freeze(draft, mirror, installation, lacked, between(progress, 0.6, 0.95))
@@ -110,7 +112,7 @@ def _freeze(
         raise _OvertakenError
     unpublished = tuple(f"{name_of(path)}/" for path in _unpublished_folders())
     mirror.prune(_owners(), lambda name: name.startswith(unpublished))
-    check = integrity.Check(sha256_of=mirror.sha256)
+    check = integrity.Check(sha256_of=mirror.sha256, folder=draft / layout.FILES)
     faults = list(check.problems(between(progress, 0.1, 0.6)))
     tables = rows.write_tables(apps, draft, between(progress, 0.6, 1))
     files, file_bytes = mirror.totals()

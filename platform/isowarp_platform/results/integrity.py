@@ -4,15 +4,17 @@ import json
 from collections.abc import Iterator
 
 from isowarp_platform import storage
-from isowarp_platform.integrity import file_problem
+from isowarp_platform.integrity import Check
 from isowarp_platform.results.exporting import HASHES_FILE
 
 
-def problems() -> Iterator[str]:
-    for listing in sorted(storage.folder("exports").glob(f"*/*/{HASHES_FILE}")):
+def file_problems(check: Check) -> Iterator[str]:
+    for listing in sorted(check.folder.glob(f"exports/*/*/{HASHES_FILE}")):
+        shown = listing.relative_to(check.folder)
         try:
             hashes = dict(json.loads(listing.read_bytes()))
         except (OSError, TypeError, ValueError):
-            yield f"The file {listing.relative_to(storage.folder())} is not a list of checksums."
+            yield f"The file {shown} is not a list of checksums."
         else:
-            yield from filter(None, (file_problem(listing.parent / name, sha256) for name, sha256 in hashes.items()))
+            folder = storage.folder() / shown.parent
+            yield from filter(None, (check.file_problem(folder / name, sha256) for name, sha256 in hashes.items()))

@@ -1,4 +1,5 @@
 import gzip
+import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +141,19 @@ def test_old_backups_go_only_for_a_faultless_one_of_the_same_installation(live, 
     made, _ = aged("4", keep=1)
     assert made.faults == [f"The file results/{result.id}/field.nii.gz cannot be read: No such file or directory."]
     assert [path.name[-1] for path in backups_in(backups)] == ["0", "2", "3", "4"]
+
+
+def test_exports_are_checked_as_they_were_copied(live, tmp_path):
+    def export(key):
+        (path := storage.folder("exports", live.department.id, key, "dose.dcm")).parent.mkdir(parents=True)
+        path.write_text("whole")
+        path.with_name("sha256.json").write_text(json.dumps({path.name: storage.file_sha256(path)}))
+        return path
+
+    (misread := export("early")).write_text("wrong")
+    healing = meanwhile("Checking the audit trail", lambda: (misread.write_text("whole"), export("late")))
+    made = make_backup(tmp_path / "backups", progress=healing)
+    assert made.faults == [f"The file exports/{live.department.id}/early/dose.dcm was changed."]
 
 
 def test_a_backup_inside_the_data_folder_is_refused(live):

@@ -202,9 +202,9 @@ def test_a_stored_object_that_was_changed_does_not_leave(site, tmp_path):
     issued.write_bytes(issued.read_bytes() + b"\0\0")
     with pytest.raises(InputError, match="damaged"):
         accepted_dicom_files(result)
-    assert list(integrity.record_problems()) == [f"The file {issued.relative_to(storage.folder())} was changed."]
+    assert list(integrity.Check().problems()) == [f"The file {issued.relative_to(storage.folder())} was changed."]
     issued.with_name("sha256.json").write_text("[1")
-    assert "is not a list of checksums" in next(integrity.record_problems())
+    assert "is not a list of checksums" in next(integrity.Check().problems())
     shutil.rmtree(storage.folder("exports"))
     with (result.folder / "registration.dcm").open("ab") as file:
         file.write(b"\0\0")
