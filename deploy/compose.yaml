@@ -4,6 +4,7 @@ name: isowarp
 x-service: &service
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
+  ulimits: { core: 0 } # A core dump would hold patients' data.
   logging:
     driver: local
 
