@@ -19,7 +19,7 @@ _LEFT_OUT_BECAUSE = {
     "access/test_description.py calls every route, and roles do not depend on the database.": "access/test_api.py",
     "tests/access asks for every page and route, and these add the browser or the terminal.": "web cli",
     "Their time goes into the numerics inside a task, whose rows are stored like any other's.": """
-        platform/atlases platform/calibrations platform/derivations platform/learning platform/registrations
+        platform/atlases/test_libraries.py platform/calibrations platform/derivations platform/registrations
         platform/xrays workers/test_verdicts.py""",
     "Their time goes into reading, comparing, writing and sending DICOM.": """
         platform/radiotherapy platform/results/test_exporting.py platform/patients/test_conflicts.py
