@@ -1,8 +1,6 @@
 """What a process that takes in files from the network runs: the DICOM receiver, and the care of what has arrived."""
 
 import os
-import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +9,7 @@ from django.db import connection
 
 from isowarp.errors import InputError
 from isowarp_cli.spooling import spool_in_the_data_folder
+from isowarp_cli.supervising import exit_on_signals
 from isowarp_platform import storage
 from isowarp_platform.monitoring.logs import guard_process
 from isowarp_platform.network.application import own_ae_title
@@ -27,8 +26,7 @@ ABANDONED_AFTER_S = 600.0
 def set_up_process() -> None:
     guard_process()
     spool_in_the_data_folder()  # Waitress, Django and pynetdicom put what they receive in temporary files.
-    for ending in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(ending, lambda *_: sys.exit(0))
+    exit_on_signals()
 
 
 @contextmanager

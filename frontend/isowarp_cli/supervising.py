@@ -2,7 +2,9 @@
 
 import logging
 import os
+import signal
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -80,12 +82,16 @@ def workers_of_a_host(devices: Sequence[str], demand: Demand) -> list[Child]:
 
 @contextmanager
 def supervising(devices: Sequence[str] = ()) -> Iterator[None]:
-    """Workers for every queue, on the GPUs given or else on all. A single GPU is left for JAX to find."""
-    if not devices and len(found := gpus.found()) > 1:
-        devices = found
-    demand = Demand()
+    """Workers for every queue, on the GPUs given or else on all. Told its GPU, none falls back to the CPU."""
+    devices, demand = devices or gpus.found(), Demand()
     with keeping(workers_of_a_host(devices, demand)), repeating(demand.look, every_s=LOOK_S, pause_after_fault_s=5):
         yield
+
+
+def exit_on_signals() -> None:
+    """SIGTERM and Ctrl+C end the process through its open blocks, which stop what they started."""
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, lambda *_: sys.exit(0))
 
 
 def kept_running(arguments: Sequence[str], *, pass_fds: Sequence[int] = ()) -> AbstractContextManager[None]:

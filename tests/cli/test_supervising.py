@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -76,6 +77,16 @@ def three_gpus(tmp_path, monkeypatch):
 def test_gpus_are_found_within_what_the_environment_allows(three_gpus, variables, found):
     os.environ.update(variables)
     assert gpus.found() == found
+
+
+@pytest.mark.parametrize(("plugins", "options"), [(["xla_cuda13"], ["--gpu", "0"]), ([], [])])
+def test_a_single_gpu_is_insisted_on_unless_jax_is_for_the_cpu_alone(three_gpus, monkeypatch, plugins, options):
+    os.environ["CUDA_VISIBLE_DEVICES"], children = "0", []
+    monkeypatch.setattr(gpus, "entry_points", lambda group: [SimpleNamespace(name=name) for name in plugins])
+    monkeypatch.setattr(supervising, "keeping", lambda given: nullcontext(children.extend(given)))
+    monkeypatch.setattr(supervising, "repeating", lambda *_, **__: nullcontext())
+    with supervising.supervising():
+        assert children[1].arguments == ["worker", "--queue", "routine", *options]
 
 
 def test_gpus_that_jax_cannot_use_are_not_found(three_gpus, monkeypatch):

@@ -1,6 +1,4 @@
 import os
-import signal
-import sys
 import threading
 from contextlib import AbstractContextManager
 from typing import Annotated
@@ -48,7 +46,8 @@ def command(
 
 
 def _until_stopped(workers: AbstractContextManager[None]) -> None:
-    for ending in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(ending, lambda *_: sys.exit(0))
+    from isowarp_cli.supervising import exit_on_signals
+
+    exit_on_signals()
     with workers:
         threading.Event().wait()
