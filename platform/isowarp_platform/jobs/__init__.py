@@ -1,1 +1,1 @@
-"""Work for the workers. The row is the truth; a broker message only says which row to look at."""
+"""Work for the workers. The row is the truth; a broker message only wakes the workers."""

@@ -68,9 +68,10 @@ class JsonLines(logging.Formatter):
 class TextLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = _entry(record)
-        level, logger, message, errors = (entry.pop(key, []) for key in ("level", "logger", "message", "errors"))
-        fields = [f"{name}={value}" for name, value in entry.items() if name not in ("time", "pid")]
-        lines = [" ".join([self.formatTime(record), level, f"{logger}:", message, *fields])]
+        time, level, logger, message = map(entry.pop, ("time", "level", "logger", "message"))
+        errors = entry.pop("errors", [])
+        fields = [f"{name}={value}" for name, value in entry.items()]
+        lines = [" ".join([time, level, f"{logger}:", message, *fields])]
         for error in errors:
             lines += [f"  {error['type']} {error.get('code', '')}".rstrip(), *(f"    {at}" for at in error["stack"])]
         return "\n".join(lines)

@@ -110,3 +110,9 @@ def test_a_wrong_setting_is_named(monkeypatch, variable, value):
     monkeypatch.setenv(f"ISOWARP_{variable}", value)
     with pytest.raises(InputError, match=f"ISOWARP_{variable} must"):
         configuration.logging_settings() and configuration.metrics_token()
+
+
+def test_a_text_line_has_the_time_in_utc_and_the_process():
+    given = {"name": "isowarp_workers", "levelname": "INFO", "msg": "Ready.", "created": 0, "process": 7}
+    line = logs.TextLines().format(logging.makeLogRecord(given))
+    assert line == "1970-01-01T00:00:00.000+00:00 INFO isowarp_workers: Ready. pid=7"
