@@ -89,8 +89,7 @@ def listen(queues: Sequence[Queue], lanes: Sequence[Lane]) -> None:
             lanes[0].idle.wait()
 
     app = broker.celery_app()
-    for kind in TASKS:
-        app.task(name=broker.task_name(kind))(hear)
+    app.task(name=broker.WAKE)(hear)
     alone: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     while True:
         app.WorkController(pool_cls="solo", concurrency=1, queues=list(map(str, queues)), **alone).start()

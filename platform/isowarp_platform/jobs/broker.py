@@ -1,6 +1,6 @@
 """The Celery broker. A message only wakes workers, which then take their jobs from the database.
 
-So one that is lost, late or doubled does no harm. Tasks are sent by name, and the platform never imports the workers.
+So one that is lost, late or doubled does no harm. It is sent by name, and the platform never imports the workers.
 """
 
 import logging
@@ -24,13 +24,11 @@ log = logging.getLogger(__name__)
 # The transport hands its options to SQLAlchemy, which refuses this one, so it cannot be configured.
 Transport.polling_interval = 0.1
 
+WAKE = "isowarp.wake"
+"""The one task, whatever the kind of job."""
 TIMEOUT_S = 1.0
 """The longest that a request waits for each step of a broker that has fallen silent."""
 _TIMEOUTS = ("socket_connect_timeout", "socket_timeout", "read_timeout", "write_timeout")  # Redis's two, and AMQP's
-
-
-def task_name(kind: str) -> str:
-    return f"isowarp.{kind}"
 
 
 def is_embedded() -> bool:
@@ -63,7 +61,7 @@ def send(job: Job) -> None:
         with connected() as connection:
             declared = [queue if is_embedded() else queue.exchange]
             celery_app().send_task(
-                task_name(job.kind), [str(job.id)], queue=queue, declare=declared, connection=connection, retry=False
+                WAKE, [str(job.id)], queue=queue, declare=declared, connection=connection, retry=False
             )
     except Exception as error:  # each broker's client has errors of its own
         log.warning("The broker took no message for job %s (%s).", job.id, type(error).__name__, extra={"job": job.id})

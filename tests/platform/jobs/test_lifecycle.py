@@ -59,7 +59,7 @@ def test_the_broker_carries_only_the_id_and_is_pruned(job):
         queue.clear()
         broker.send(job)
         message = queue.get_nowait()
-        assert (message.headers["task"], message.payload[:2]) == ("isowarp.registration", [[str(job.id)], {}])
+        assert (message.headers["task"], message.payload[:2]) == ("isowarp.wake", [[str(job.id)], {}])
         rows = queue.channel.session.query(queue.channel.message_cls).filter_by(visible=False)
         assert rows.count() == 1
         sweep()
