@@ -1,6 +1,5 @@
 """Behind an HTTPS proxy: which requests came through it, and from whom."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
@@ -8,7 +7,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase
 
-Handler = Callable[[HttpRequest], HttpResponseBase]
+from isowarp_platform.middleware import Handler
 
 
 def believing_proxies(get_response: Handler) -> Handler:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from isowarp.api import study as library
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.rasterising import to_image
@@ -16,8 +17,6 @@ from isowarp_platform.radiotherapy.loading import load_structures
 
 
 def calibrate(attempt: Attempt) -> None:
-    from isowarp.api import study as library  # it brings JAX, which a staging worker never needs
-
     study = CalibrationStudy.objects.get(id=attempt.job.subject_id)
     rows = list(study.scans.select_related("volume__patient", "structure"))
 

@@ -4,7 +4,6 @@ import errno
 
 from isowarp.errors import InputError
 from isowarp_platform import faults
-from isowarp_platform.patients.services import printable
 
 OUT_OF_MEMORY = "The worker ran out of memory; crop the images, or retry the job on a larger machine."
 OUT_OF_GPU_MEMORY = "The worker's GPU ran out of memory; crop the images, or retry the job when the GPU is less busy."
@@ -25,7 +24,7 @@ def message_for(error: Exception, *, on_gpu: bool) -> str:
     if on_gpu and _mentions(error, "CUDA_ERROR"):
         return GPU_FAULT
     if isinstance(error, InputError):
-        return printable(" ".join(str(error).splitlines()))
+        return " ".join(str(error).splitlines())
     if isinstance(error, OSError) and error.strerror:
         return f"The worker could not read or write a file: {error.strerror}."
     return UNEXPECTED

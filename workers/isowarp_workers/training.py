@@ -3,24 +3,31 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import isowarp
 from isowarp.errors import InputError
+from isowarp.geometry import Image
+from isowarp.geometry.cine import Cine
 from isowarp.geometry.projection import Radiograph
 from isowarp.io.sequences import load_cine
 from isowarp.io.xrays import read_unplaced
-from isowarp.progress import Progress
 from isowarp.settings.learned import RegistrationTraining
 from isowarp.settings.motion import MotionTraining
 from isowarp.settings.xray import XrayTraining
 from isowarp_platform.jobs.attempts import Attempt
-from isowarp_platform.learning.models import ModelVersion
+from isowarp_platform.learning.models import KINDS, ModelVersion, Sample
 from isowarp_platform.learning.services import store_model
 from isowarp_platform.motion.sequences import in_time
 from isowarp_platform.patients.volumes import load_image
 from isowarp_platform.xrays.training import xray_paths
 
-OnCurves = Callable[[dict[str, list[float]]], None]
+
+class Trainer(NamedTuple):
+    train: Callable[..., object]
+    """One of the library's `train_` functions."""
+    load: Callable[[Sample], object]
+    """A sample, as that function takes it."""
 
 
 def train_model(attempt: Attempt) -> None:
@@ -32,38 +39,25 @@ def train_model(attempt: Attempt) -> None:
         ModelVersion.objects.filter(id=model.id, file_hashes={}).update(curves=curves)
 
     attempt.report(0, "Loading the scans")
-    TRAINERS[model.kind](model, attempt.report, show)
+    trainer, scans = TRAINERS[model.kind](model), model.samples.exclude(volumes=None)
+    training, validation = (list(map(trainer.load, scans.filter(validates=validates))) for validates in (False, True))
+    trainer.train(
+        training,
+        model.checkpoint_folder,
+        validation=validation,
+        settings=KINDS[model.kind].from_record(model.settings),
+        progress=attempt.report,
+        on_curves=show,
+    )
     store_model(attempt=attempt, model=model)
 
 
-def _train_motion(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
-    training, validation = (
-        [load_cine(in_time(sample.volumes.all()).intact()) for sample in model.samples.filter(validates=validates)]
-        for validates in (False, True)
-    )
-    isowarp.train_motion(
-        training,
-        model.checkpoint_folder,
-        validation=validation,
-        settings=MotionTraining.from_record(model.settings),
-        progress=progress,
-        on_curves=on_curves,
-    )
+def _cine(sample: Sample) -> Cine:
+    return load_cine(in_time(sample.volumes.all()).intact())
 
 
-def _train_registration(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
-    training, validation = (
-        [partial(load_image, sample.volumes.get()) for sample in model.samples.filter(validates=validates)]
-        for validates in (False, True)
-    )
-    isowarp.train_registration(
-        training,
-        model.checkpoint_folder,
-        validation=validation,
-        settings=RegistrationTraining.from_record(model.settings),
-        progress=progress,
-        on_curves=on_curves,
-    )
+def _image_when_needed(sample: Sample) -> Callable[[], Image]:
+    return partial(load_image, sample.volumes.get())
 
 
 def _readable_xrays(model: ModelVersion) -> list[Radiograph]:
@@ -77,25 +71,10 @@ def _readable_xrays(model: ModelVersion) -> list[Radiograph]:
     return xrays
 
 
-def _train_xray(model: ModelVersion, progress: Progress, on_curves: OnCurves) -> None:
-    cts = model.samples.exclude(volumes=None)
-    training, validation = (
-        [partial(load_image, sample.volumes.get()) for sample in cts.filter(validates=validates)]
-        for validates in (False, True)
-    )
-    isowarp.train_xray(
-        training,
-        model.checkpoint_folder,
-        xrays=_readable_xrays(model),
-        validation=validation,
-        settings=XrayTraining.from_record(model.settings),
-        progress=progress,
-        on_curves=on_curves,
-    )
-
-
-TRAINERS: dict[str, Callable[[ModelVersion, Progress, OnCurves], None]] = {
-    MotionTraining.name: _train_motion,
-    RegistrationTraining.name: _train_registration,
-    XrayTraining.name: _train_xray,
+TRAINERS: dict[str, Callable[[ModelVersion], Trainer]] = {
+    MotionTraining.name: lambda _: Trainer(isowarp.train_motion, _cine),
+    RegistrationTraining.name: lambda _: Trainer(isowarp.train_registration, _image_when_needed),
+    XrayTraining.name: lambda model: Trainer(
+        partial(isowarp.train_xray, xrays=_readable_xrays(model)), _image_when_needed
+    ),
 }

@@ -1,7 +1,6 @@
 """Puts every answer that drew on a patient's row in the trail, so that a new page or route cannot leave a gap."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import cast
 
 from django.http import HttpRequest, HttpResponseBase
@@ -10,9 +9,8 @@ from isowarp_platform.accounts.models import User
 from isowarp_platform.audit.models import EventKind
 from isowarp_platform.audit.noticing import noticing
 from isowarp_platform.audit.services import recent_events, record, record_view
+from isowarp_platform.middleware import Handler
 from isowarp_platform.patients.models import Patient
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 def recording_views(get_response: Handler) -> Handler:

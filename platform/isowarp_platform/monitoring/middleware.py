@@ -5,7 +5,6 @@ Probes come by an address and not a name, over plain HTTP and without a session,
 
 import logging
 import time
-from collections.abc import Callable
 from http import HTTPMethod
 from uuid import uuid4
 
@@ -14,11 +13,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import constant_time_compare
 
+from isowarp_platform.middleware import Handler
 from isowarp_platform.monitoring import counting, health, logs
 
 log = logging.getLogger(__name__)
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 def monitoring(get_response: Handler) -> Handler:
