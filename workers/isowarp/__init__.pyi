@@ -1,16 +1,11 @@
+from .api.breathing import BreathingModel as BreathingModel
+from .api.breathing import model_breathing as model_breathing
 from .api.commissioning import commission as commission
 from .api.convert import convert as convert
 from .api.doses import accumulate as accumulate
-from .api.doses import read_dose as read_dose
 from .api.drr import drr as drr
 from .api.location import Location as Location
 from .api.location import locate as locate
-from .api.motion import BreathingModel as BreathingModel
-from .api.motion import TraceForecast as TraceForecast
-from .api.motion import Track as Track
-from .api.motion import forecast_trace as forecast_trace
-from .api.motion import model_breathing as model_breathing
-from .api.motion import track as track
 from .api.motion_models import load_motion_model as load_motion_model
 from .api.motion_models import train_motion as train_motion
 from .api.quality import Quality as Quality
@@ -30,6 +25,10 @@ from .api.structures import propagate as propagate
 from .api.structures import read_structures as read_structures
 from .api.study import Study as Study
 from .api.study import calibrate as calibrate
+from .api.tracking import TraceForecast as TraceForecast
+from .api.tracking import Track as Track
+from .api.tracking import forecast_trace as forecast_trace
+from .api.tracking import track as track
 from .api.xray_models import load_xray_model as load_xray_model
 from .api.xray_models import train_xray as train_xray
 from .api.xray_reading import read_xrays as read_xrays
@@ -50,6 +49,7 @@ from .geometry.projection import Radiograph as Radiograph
 from .geometry.rasterising import to_image as to_image
 from .io.calibrations import read_calibration as read_calibration
 from .io.calibrations import write_calibration as write_calibration
+from .io.doses import read_dose as read_dose
 from .io.itk import write_image as write_image
 from .io.itk import write_transform as write_transform
 from .io.landmarks import read_landmarks as read_landmarks

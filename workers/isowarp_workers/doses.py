@@ -127,8 +127,7 @@ def _histograms(
 
 
 def _save(folder: Path, dose: Dose, target: rt.Series, found: dict[Structure, Histogram]) -> tuple[str, ...]:
-    from isowarp.api.convert import save_dose
-    from isowarp.api.doses import write_curves
+    from isowarp.io.doses import save_dose, write_curves
 
     viewing.write_dose(folder / "viewer", dose)
     if found:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import isowarp
-from isowarp.api.motion import TraceForecast, Track
 from isowarp.api.motion_models import MotionModel, load_motion_model
+from isowarp.api.tracking import TraceForecast, Track
 from isowarp.geometry.structures import Structure
 from isowarp.io.sequences import load_cine
 from isowarp.progress import between

@@ -46,10 +46,11 @@ def command(
     structures: Annotated[Path | None, typer.Option(help="FIXED's RTSTRUCT, SEG or label map, for histograms.")] = None,
 ) -> None:
     """Warp doses onto an image and add them, physically or as EQD2. The result is marked as unreviewed."""
-    from isowarp.api.doses import accumulate, read_dose
+    from isowarp.api.doses import accumulate
     from isowarp.api.structures import read_structures
     from isowarp.dose.contributions import Contribution, fraction_numbers
     from isowarp.io import read_image
+    from isowarp.io.doses import read_dose
 
     uncounted: Sequence[int | None] = [None] * len(doses)
     options = zip(

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Follow the motion in a cine or a marker trace, and forecast it. The result is marked as unreviewed."""
     import isowarp
-    from isowarp.api.motion import drawn_frame
+    from isowarp.api.tracking import drawn_frame
     from isowarp.io.traces import TRACE_SUFFIXES
 
     if labels and labels.resolve() == (out / "labels.nii.gz").resolve():

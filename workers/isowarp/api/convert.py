@@ -10,10 +10,10 @@ import numpy as np
 from isowarp.api.file_names import FileNames
 from isowarp.errors import InputError
 from isowarp.geometry import Grid
-from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import own_grid, pitch_for, to_mask, volume_cc
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.io import dicom, itk, rt
+from isowarp.io.doses import save_dose
 from isowarp.io.reading import files_at, is_research_file
 
 _DRAWN = ("structures", "segmentation")
@@ -52,17 +52,6 @@ def convert(path: str | Path, out: str | Path, progress: Callable[[Written], Non
         converter = _Converter(Path(path), Path(out), dicom.scan_files(files), progress)
         converter.run()
     return converter.done
-
-
-def save_dose(dose: Dose, path: Path, known_path: Path) -> tuple[str, ...]:
-    """Write a dose, and beside it a mask of where it is known if that is not everywhere: ITK reads NaN as 0."""
-    itk.write_image(dose.image, path)
-    if dose.known.all():
-        known_path.unlink(missing_ok=True)
-        return ()
-    itk.write_array(dose.known.view(np.uint8), dose.grid, known_path)
-    mask = known_path.relative_to(path.parent)
-    return (f"The dose is unknown, not 0 Gy, where {mask} is 0: {1 - dose.known.mean():.1%} of the grid.",)
 
 
 class _Converter:

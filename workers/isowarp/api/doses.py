@@ -1,6 +1,5 @@
 """Accumulating doses on an image, and saving the result."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from isowarp.api.convert import save_dose
 from isowarp.dose import accumulation
 from isowarp.dose.contributions import Contribution
 from isowarp.dose.histogram import Histogram, histogram
@@ -18,9 +16,9 @@ from isowarp.geometry import Grid, Voxels
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import to_mask, volume_cc
 from isowarp.geometry.structures import Structure
-from isowarp.io import itk, rt
-from isowarp.io.reading import is_research_file
-from isowarp.io.records import as_text, emptied, write_record
+from isowarp.io import rt
+from isowarp.io.doses import save_dose, write_curves
+from isowarp.io.records import emptied, write_record
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
 
 
@@ -75,13 +73,6 @@ class Accumulation:
         return notes
 
 
-def read_dose(path: str | Path) -> Dose:
-    """Read an RTDOSE, or a NIfTI, NRRD or MetaImage file whose values are Gy."""
-    if is_research_file(Path(path)):
-        return Dose(replace(itk.read_image(path), modality="RTDOSE"))
-    return rt.read_dose(path)
-
-
 def accumulate(
     contributions: Sequence[Contribution],
     fixed: rt.Series,
@@ -124,15 +115,3 @@ def dose_grid(contributions: Sequence[Contribution], image: Grid) -> Grid:
             return replace(own, frame_of_reference=image.frame_of_reference)
     spacing_mm = min((min(grid.spacing) for grid in grids), default=1.0)
     return image.resized(np.minimum(np.ceil(image.extent_mm / spacing_mm - 1e-6), image.shape))
-
-
-def write_curves(histograms: Iterable[Histogram], path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(("structure", "dose_gy", "volume_cc", "volume_percent"))
-        for curve in histograms:
-            name = as_text(curve.name)
-            for dose_gy, at_least_cc in zip(curve.dose_gy, curve.at_least_cc, strict=True):
-                table.writerow(
-                    (name, f"{dose_gy:.4f}", f"{at_least_cc:.6g}", f"{100 * at_least_cc / curve.volume_cc:.3f}")
-                )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from isowarp.api.motion import track
+from isowarp.api.tracking import track
 from isowarp.api.trained import write_trained
 from isowarp.errors import InputError
 from isowarp.geometry import Image

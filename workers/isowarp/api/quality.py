@@ -10,12 +10,12 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import NDArray
 
-from isowarp.api.doses import write_curves
 from isowarp.dose.band import Band
 from isowarp.dose.histogram import Histogram
 from isowarp.errors import InputError
 from isowarp.io import itk
 from isowarp.io.documents import read_json
+from isowarp.io.doses import write_curves
 from isowarp.io.records import emptied, write_record
 from isowarp.qa import quality
 from isowarp.settings.tolerances import PROFILES, Tolerances
