@@ -11,6 +11,7 @@ from typing import IO
 from django.db import connection
 
 from isowarp.errors import InputError
+from isowarp.files import replacing
 from isowarp.formats import Format
 from isowarp_platform import schema, storage
 
@@ -66,9 +67,8 @@ def check_format() -> None:
 def stamp() -> None:
     path, content = storage.folder(FORMAT_FILE), json.dumps(Format.DATA_FOLDER.stamped({})) + "\n"
     if not path.exists() or path.read_text() != content:
-        (draft := path.with_suffix(".part")).write_text(content)
-        storage.sync([draft])
-        draft.replace(path)
+        with replacing(path, durable=True) as file:
+            file.write(content.encode())
 
 
 def _lock(mode: int, refusal: str) -> None:

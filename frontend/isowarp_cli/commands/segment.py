@@ -89,6 +89,8 @@ def _pairs(renamings: list[str]) -> dict[str, str]:
 def _default_cache() -> Path:
     """Registrations describe patients' anatomy, so they are not left lying about for long."""
     folder = data_folder() / "atlas-cache"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
     for path in folder.glob("*"):
         with suppress(FileNotFoundError):  # another run was quicker
             if path.stat().st_mtime < time.time() - KEPT_DAYS * 86400:

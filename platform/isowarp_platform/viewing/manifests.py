@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+from isowarp.files import replacing
 from isowarp.formats import Format
 
 Manifest = dict[str, Any]
 
 
 def write_json(path: Path, manifest: Manifest) -> None:
-    draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(Format.VIEWER.stamped(manifest), allow_nan=False, separators=(",", ":")))
-    draft.replace(path)
+    with replacing(path) as file:
+        file.write(json.dumps(Format.VIEWER.stamped(manifest), allow_nan=False, separators=(",", ":")).encode())
 
 
 def read_json(path: Path) -> Manifest | None:

@@ -1,14 +1,19 @@
 """What every training shares: reading its scans, keeping the validation apart, and the model's folder."""
 
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from isowarp import __version__
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Provenance
 from isowarp.io import read_image
+from isowarp.io.documents import parse_json
 from isowarp.io.models import ModelCard, Score, write_model
 from isowarp.kernels.device import device_name
 from isowarp.learning.training import Run
@@ -65,4 +70,8 @@ def write_trained(
         software_version=__version__,
         design=design or {},
     )
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise InputError("The training diverged: some weights are not finite, so no model was written.")
+    # What reading would refuse must not take an earlier model's place.
+    parse_json(json.dumps(asdict(card)), "no model was written, because its record")
     write_model(folder, card, weights)

@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -15,13 +13,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from isowarp.errors import InputError
+from isowarp.files import replacing
 from isowarp.formats import Format
 from isowarp.io import limits
+from isowarp.io.documents import read_json
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
-_MOST_CARD_BYTES = 20_000_000
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -77,10 +76,8 @@ def read_card(folder: Path) -> ModelCard:
     path = folder / CARD_FILE
     if not path.is_file():
         raise InputError(f"There is no model in {folder}: it has no {CARD_FILE}.")
-    if path.stat().st_size > _MOST_CARD_BYTES:
-        raise InputError(f"A model's {CARD_FILE} may hold up to {_MOST_CARD_BYTES // 1_000_000} MB.")
+    record = read_json(path, f"the model's {CARD_FILE}", limits.MAX_TABLE_BYTES)
     try:
-        record = TypeAdapter(dict[str, Any]).validate_json(path.read_bytes())
         return TypeAdapter(ModelCard).validate_python(Format.MODEL.checked(record))
     except ValidationError as error:
         raise InputError(f"The model's {CARD_FILE} is damaged.") from error
@@ -140,8 +137,5 @@ def _stored(path: Path) -> tuple[Arrays, dict[str, str]]:
 def _replace(path: Path, data: bytes) -> None:
     """A process that dies while it writes leaves the earlier file whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, prefix=".isowarp-", delete=False) as draft:
-        draft.write(data)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
+    with replacing(path, durable=True) as file:
+        file.write(data)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from isowarp.files import replacing
 from isowarp.formats import Format
 from isowarp.geometry import Grid, Matrix
 from isowarp.kernels.layers import Layer
@@ -56,16 +56,12 @@ class Store:
 
 
 def write_arrays(path: Path, facts: Mapping[str, Any], arrays: Iterable[NDArray[Any]]) -> None:
-    """A line of JSON and then each array as NumPy saves it, which reads ten times faster than an `.npz`.
-
-    It is written beside its place and then moved, so that a reader never finds half a file.
-    """
+    """A line of JSON and then each array as NumPy saves it, which reads ten times faster than an `.npz`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as draft:
+    with replacing(path) as draft:
         draft.write(json.dumps(Format.ATLAS_STORE.stamped(facts)).encode() + b"\n")
         for array in arrays:
-            np.save(draft.file, array)
-    Path(draft.name).replace(path)
+            np.save(draft, array)
 
 
 def read_arrays(path: Path, count: int) -> tuple[dict[str, Any], list[NDArray[Any]]]:

@@ -1,6 +1,5 @@
 """What every radiotherapy object shares: opening one, its review mark, and its references to images."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,15 +10,13 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.errors import BytesLengthException
 
 from isowarp.errors import InputError
 from isowarp.geometry import Grid, Provenance
 from isowarp.geometry.provenance import SliceReference
+from isowarp.io.damage import refusing
 from isowarp.io.dicom import copy_value, decimal_strings, new_dataset, open_dataset, short_text
 from isowarp.io.dicom.values import text
-
-_DAMAGE = (OSError, EOFError, ValueError, NotImplementedError, RecursionError, BytesLengthException, struct.error)
 
 
 class Series(Protocol):
@@ -58,12 +55,8 @@ def opened(path: str | Path, *modalities: str) -> Iterator[Dataset]:
     dataset = open_dataset(path)
     if (found := text(dataset, "Modality").upper()) not in modalities:
         raise InputError(f"The file holds {found[:16] or 'no modality'}, not {' or '.join(modalities)}.")
-    try:
+    with refusing(f"The {found} file is damaged: part of it cannot be parsed."):
         yield dataset
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"The {found} file is damaged: part of it cannot be parsed.") from error
 
 
 def identity_of(image: Series, what: str) -> Provenance:
