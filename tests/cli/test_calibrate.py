@@ -81,7 +81,7 @@ def test_another_point_is_chosen_without_running_again(out, tmp_path):
 
 
 def test_listed_files_repeat_the_folders_cases_and_an_old_calibration_goes(cohort, out, tmp_path):
-    (tmp_path / "calibration.json").write_text("{}")
+    assert run(out / "study.json", "--out", tmp_path, "--criterion", "ssim").exit_code == 0
     labels = [part for n in range(3) for part in ("--structures", cohort / "labels" / f"{n}.nrrd")]
     run(*sorted(cohort.glob("images/?.*")), *labels, "--structure", "#1", "--out", tmp_path, *SMALL, "--pairs", 0)
     assert rows_in(tmp_path) == [row for row in rows_in(out) if row["experiment"] == "deformations"]

@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 
 import isowarp
 from isowarp.geometry import apply_matrix
+from isowarp.io import kinds
+from isowarp.io.saving import LIST_FILE, saving
 from isowarp_cli.main import build_app
 from tests.support.rt import dciodvfy_errors
 from tests.support.xrays import ISOCENTRE_MM, TRUE, phantom, simulated, write_fraction
@@ -32,6 +34,7 @@ def test_rt_images_give_the_pose_a_couch_correction_and_a_reg(tmp_path, program)
     assert "plan “Spine”" in said
     assert "Couch correction (IEC 61217)" in said
     assert sorted(path.name for path in out.iterdir()) == [
+        LIST_FILE,
         "picture-1.png",
         "picture-2.png",
         "pose.json",
@@ -47,9 +50,9 @@ def test_rt_images_give_the_pose_a_couch_correction_and_a_reg(tmp_path, program)
 
 def test_a_picture_with_its_camera_replaces_an_earlier_result_whole(tmp_path):
     xray, out = simulated(0), tmp_path / "out"
-    out.mkdir()
-    for stale in ("registration.dcm", "picture-2.png"):
-        (out / stale).touch()
+    with saving(out, kinds.LOCATION) as draft:
+        for stale in ("registration.dcm", "picture-2.png"):
+            (draft / stale).touch()
     isowarp.write_image(phantom(), tmp_path / "ct.nii")
     Picture.fromarray(xray.pixels).save(tmp_path / "view.tif")
     (tmp_path / "cameras.json").write_text(json.dumps([(-0.01 * xray.camera.matrix).tolist()]))
@@ -58,4 +61,4 @@ def test_a_picture_with_its_camera_replaces_an_earlier_result_whole(tmp_path):
     assert found == pytest.approx(true, abs=0.5)
     assert pose["couch"] is None
     assert "depth only weakly" in said
-    assert sorted(path.name for path in out.iterdir()) == ["picture-1.png", "pose.json"]
+    assert sorted(path.name for path in out.iterdir()) == [LIST_FILE, "picture-1.png", "pose.json"]

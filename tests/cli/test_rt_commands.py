@@ -1,9 +1,11 @@
 """`isowarp convert`, `propagate` and `accumulate`, on files."""
 
+import errno
 import json
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pydicom
@@ -11,11 +13,13 @@ import pytest
 from typer.testing import CliRunner
 
 from isowarp.errors import InputError
-from isowarp.geometry import Grid, apply_matrix
+from isowarp.geometry import Grid, Image, apply_matrix
 from isowarp.geometry.dose import PlanPart
 from isowarp.geometry.rasterising import to_mask
 from isowarp.geometry.structures import Structure
 from isowarp.io import itk, read_image, rt
+from isowarp.io.rt import marking, seg_writing
+from isowarp.io.transforms import read_transform
 from isowarp_cli.main import build_app
 from tests.support.rt import GRID, PHANTOM, asymmetric, bend_mm, bent, dicom_image
 from tests.support.shapes import dice, ramp_dose, ramp_gy, sphere
@@ -69,6 +73,25 @@ def test_convert_gives_a_structure_without_its_image_a_grid_of_its_own(case, tmp
     assert mask.voxels.sum() * mask.grid.voxel_volume_mm3 == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.03)
 
 
+def test_convert_repeats_itself_and_keeps_other_inputs_files(case, tmp_path):
+    for _ in range(2):
+        succeeds("convert", case.fixed / "rd.dcm", "--out", tmp_path)
+    assert "also holds 1 file " in succeeds("convert", case.fixed / "rs.dcm", "--out", tmp_path)
+    assert "would be replaced" in str(run("convert", case.moving / "rs.dcm", "--out", tmp_path).exception)
+    assert len(list(tmp_path.rglob("*.nii.gz"))) == 7
+
+
+def test_convert_marks_missing_slices_and_an_image_that_the_structures_do_not_name(case, tmp_path):
+    dicom_image(source := tmp_path / "in", case.grid.frame_of_reference)
+    next(path for path in source.iterdir() if pydicom.dcmread(path).InstanceNumber == 3).unlink()
+    shutil.copy(case.fixed / "rs.dcm", source)
+    assert "placed by its position alone" in succeeds("convert", source, "--out", tmp_path / "out")
+    (image,) = (tmp_path / "out/images").glob("incomplete_*")
+    assert np.flatnonzero(read_image(tmp_path / "out/scanned" / image.name).voxels[:, 0, 0] == 0).tolist() == [2]
+    dicom_image(source / "phase", case.grid.frame_of_reference)
+    assert "grid of its own" in succeeds("convert", source, "--out", tmp_path / "out")
+
+
 def test_convert_keeps_going_past_a_damaged_file_and_then_fails(case, tmp_path):
     source = shutil.copytree(case.fixed, tmp_path / "in")
     (source / "rd.dcm").write_bytes((source / "rd.dcm").read_bytes()[:-100])
@@ -87,6 +110,62 @@ def test_propagate_writes_masks_and_unreviewed_dicom_on_the_fixed_image(case, tm
         (found,) = rt.read_structures(tmp_path / name)
         assert dice(to_mask(found, case.grid), mask) > 0.999
         assert pydicom.dcmread(tmp_path / name).SeriesDescription.startswith("UNREVIEWED")
+    record = json.loads((tmp_path / "propagation.json").read_text())
+    assert record["review"] == "unreviewed"
+    assert record["structures"][0]["fixed_cc"] == pytest.approx(4 / 3 * np.pi * 0.9**3, rel=0.08)
+
+
+def test_a_refused_seg_is_a_note_and_a_second_run_leaves_nothing_of_the_first(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(seg_writing, "MOST_MASK_VOXELS", 1)
+    words = ["propagate", case.fixed, case.moving, "--transform", case.root / "reg.dcm", "--out", tmp_path]
+    assert "No SEG was written" in succeeds(*words, "--structures", case.moving / "rs.dcm", "--only", "PTV", "--seg")
+    assert "No SEG was written" in (tmp_path / "propagation.json").read_text()
+    succeeds(*words, "--structures", case.moving / "rs.dcm", "--only", "CON")
+    assert [path.name for path in (tmp_path / "structures").iterdir()] == ["CON_.nii.gz"]
+    assert "its own input" in str(run(*words, "--structures", tmp_path / "structures.dcm").exception)
+
+
+def test_structures_must_belong_to_their_image_even_within_one_frame(case, tmp_path):
+    frame = case.grid.frame_of_reference
+    dicom_image(phase := tmp_path / "phase", frame)
+    dicom_image(stranger := tmp_path / "stranger", frame, provenance=replace(PHANTOM, patient_id="RT-2"))
+    itk.write_transform(asymmetric(), tmp_path / "a.tfm")
+    drawn, given = case.fixed / "rs.dcm", ["--transform", tmp_path / "a.tfm", "--out", tmp_path / "out"]
+    carrying = [*given, "--structures", drawn, "--only", "PTV"]
+    for words, cause in (
+        (["propagate", case.fixed, phase, *carrying], "drawn on the other image"),
+        (["propagate", stranger, stranger, *carrying], "another patient's"),
+        (["qa", phase, case.fixed, *given, "--fixed-structures", drawn, "--region", "PTV"], "drawn on the other image"),
+        (["qa", phase, case.fixed, *given, "--fixed-structures", drawn], "--fixed-structures would not be used"),
+        (["accumulate", phase, case.fixed / "rd.dcm", *given, "--moving", case.fixed, "--structures", drawn], "other"),
+    ):
+        assert cause in str(run(*words).exception)
+    assert "name another series" in succeeds("propagate", case.moving, phase, *carrying)
+    assert "name another series" in (tmp_path / "out/propagation.json").read_text()
+
+
+def test_a_field_on_the_moving_images_grid_is_refused(case):
+    image = read_image(case.fixed)
+    part = Image(image.voxels[1:], image.grid.cropped(np.s_[1:, :, :]))
+    assert read_transform(case.root / "field.nii.gz", image, part).grid.matches(GRID)
+    with pytest.raises(InputError, match="runs the other way"):
+        read_transform(case.root / "field.nii.gz", part, image)
+
+
+def test_a_full_disk_is_not_blamed_on_the_file(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(marking, "save_dataset", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with pytest.raises(OSError, match="No space"):
+        rt.reissue(case.root / "reg.dcm", tmp_path / "copy.dcm", rt.Review("accepted"), key="key")
+
+
+def test_an_alpha_beta_is_recorded_and_never_silently_unused(case, tmp_path):
+    words = ["accumulate", case.fixed, case.fixed / "rd.dcm", "--structures", case.fixed / "rs.dcm", "--out", tmp_path]
+    words += ["--fractions", 10, "--alpha-beta", 3, "--alpha-beta", "PTV=10", "--alpha-beta"]
+    assert "“Couch” has no volume" in str(run(*words, "Couch=2").exception)
+    assert "“PTV” was not used: later structures cover it" in succeeds(*words, "CON=2")
+    record = json.loads((tmp_path / "result.json").read_text())
+    assert (record["alpha_beta_gy"], record["alpha_beta_in"][1]) == (3, {"structure": "CON", "alpha_beta_gy": 2})
+    assert {"device", "version"} <= record.keys()
 
 
 @pytest.mark.parametrize("transform", ["reg.dcm", "field.nii.gz"])
@@ -115,6 +194,8 @@ def test_accumulate_gives_eqd2_in_every_format(case, tmp_path, transform):
     ("doses", "options", "cause"),
     [
         (["fixed", "fixed"], [], "counted twice"),
+        (["fixed"] * 201, [], "at most 200 doses"),
+        (["fixed"], ["--reg-source", "dose"], "takes fixed, moving or none"),
         (["moving"], [], "needs a registration"),
         (["fixed", "moving"], ["--transform", "none"], "2 doses but 1 of --transform"),
         (["fixed"], ["--alpha-beta", "3"], "number of fractions"),

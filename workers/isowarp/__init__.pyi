@@ -21,6 +21,7 @@ from .api.segmentation import atlases_from as atlases_from
 from .api.segmentation import read_atlases as read_atlases
 from .api.segmentation import segment as segment
 from .api.segmentation import validate_atlases as validate_atlases
+from .api.structures import Propagation as Propagation
 from .api.structures import propagate as propagate
 from .api.structures import read_structures as read_structures
 from .api.study import Study as Study

@@ -22,8 +22,11 @@ class Format(Enum):
     POSE = "pose", 1
     SEGMENTATION = "segmentation's record", 1
     DOSE = "dose's record", 1
+    DOSE_FILE = "dose's description", 1
+    PROPAGATION = "propagation's record", 1
     MOTION = "motion record", 1
     COMMISSIONING = "commissioning record", 1
+    FILE_LIST = "list of saved files", 1
     STUDY = "study", 1
     CALIBRATION = "calibration", 1
     VALIDATION = "atlas validation", 1

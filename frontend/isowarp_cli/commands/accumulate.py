@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from isowarp.errors import InputError
+from isowarp.progress import between
+from isowarp_cli.image_options import VOLUME, AllowGaps, FixedVolume, Role, under
+from isowarp_cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from isowarp.api.doses import Accumulation
@@ -44,19 +47,33 @@ def command(
         typer.Option(help="Sum as EQD2 with this alpha/beta in Gy. Repeat it as NAME=GY for a structure's own value."),
     ] = None,
     structures: Annotated[Path | None, typer.Option(help="FIXED's RTSTRUCT, SEG or label map, for histograms.")] = None,
+    reg_source: Annotated[
+        list[str] | None,
+        under("Input", f"'fixed' or 'moving': what a REG moves, if it does not say. {EACH}, or once for all."),
+    ] = None,
+    fixed_volume: FixedVolume = None,
+    moving_volume: Annotated[
+        list[str] | None, under("Input", f"The volume of --moving. {VOLUME} {EACH}, or 'none'.")
+    ] = None,
+    allow_gaps: AllowGaps = False,
 ) -> None:
     """Warp doses onto an image and add them, physically or as EQD2. The result is marked as unreviewed."""
     from isowarp.api.doses import accumulate
     from isowarp.api.structures import read_structures
-    from isowarp.dose.contributions import Contribution, fraction_numbers
-    from isowarp.io import read_image
+    from isowarp.dose.contributions import Contribution, check_dose_count, fraction_numbers
+    from isowarp.geometry.structures import StructureSet
+    from isowarp.io import kinds, read_image
     from isowarp.io.doses import read_dose
+    from isowarp.io.saving import prepare_folder
 
+    check_dose_count(len(doses))
     uncounted: Sequence[int | None] = [None] * len(doses)
     options = zip(
         doses,
         _for_each(transform, doses, "--transform") or [NONE] * len(doses),
         _for_each(moving, doses, "--moving") or [NONE] * len(doses),
+        _for_each(moving_volume, doses, "--moving-volume") or [NONE] * len(doses),
+        [_role(word) for word in _for_each(reg_source, doses, "--reg-source", shared=True) or [NONE] * len(doses)],
         _for_each(fractions, doses, "--fractions", shared=True) or uncounted,
         _for_each(delivered, doses, "--delivered", shared=True) or ["all"] * len(doses),
         strict=True,
@@ -65,24 +82,38 @@ def command(
     general_gy = ratios.pop("", None)
     if ratios and not structures:
         raise InputError("An alpha/beta for a structure needs --structures.")
-    target = read_image(fixed)
-    drawn = read_structures(structures, target) if structures else None
-    contributions = []
-    for path, registration, image, count, numbers in options:
-        try:
-            dose = read_dose(path)
-            counted = None if numbers == "all" else fraction_numbers(numbers)
-            contributions.append(Contribution(dose, _transform(registration, target, image, dose), count, counted))
-        except InputError as error:
-            raise InputError(f"{path.name}: {error}") from error
-    result = accumulate(
-        contributions,
-        target,
-        alpha_beta_gy=general_gy,
-        alpha_beta_in={drawn.find(name): value for name, value in ratios.items()} if drawn else None,
-        structures=drawn or (),
-    )
-    notes = result.save(out)
+    prepare_folder(out, kinds.ACCUMULATION, [fixed, *doses, structures, *(transform or ()), *(moving or ())])
+    with progress_bar() as show:
+        show(0, "Reading the image")
+        target = read_image(fixed, fixed_volume, allow_gaps=allow_gaps)
+        drawn = read_structures(structures, target) if structures else StructureSet(())
+        own_gy = {drawn.find(name): value for name, value in ratios.items()}
+        if len(own_gy) < len(ratios):
+            raise InputError("--alpha-beta is given twice for one structure.")
+        contributions, images = [], []
+        for index, (path, registration, folder, volume, source, count, numbers) in enumerate(options):
+            show(0.5 * index / len(doses), f"Reading dose {index + 1} of {len(doses)}")
+            try:
+                dose, image = read_dose(path), None
+                if folder != NONE:
+                    image = read_image(folder, None if volume == NONE else volume, allow_gaps=allow_gaps)
+                    images.append(image.provenance)
+                counted = None if numbers == "all" else fraction_numbers(numbers)
+                fixed_to_moving = _transform(registration, target, image, dose, source)
+                contributions.append(Contribution(dose, fixed_to_moving, count, counted))
+            except InputError as error:
+                raise InputError(f"{path.name}: {error}") from error
+        drawn.check_drawn_on(target.provenance, "the fixed image", images)
+        result = accumulate(
+            contributions,
+            target,
+            alpha_beta_gy=general_gy,
+            alpha_beta_in=own_gy,
+            structures=drawn,
+            progress=between(show, 0.5, 0.9),
+        )
+        show(0.9, "Saving")
+        notes = result.save(out)
     _print(result)
     for note in notes:
         typer.echo(note)
@@ -111,20 +142,28 @@ def _ratios(given: list[str]) -> dict[str, float]:
     return ratios
 
 
-def _transform(path: str, fixed: "Image", moving: str, dose: "Dose") -> "Transform | None":
+def _role(word: str) -> Role | None:
+    roles: dict[str, Role | None] = {"fixed": "fixed", "moving": "moving", NONE: None}
+    if word not in roles:
+        raise InputError(f"--reg-source takes fixed, moving or none, not “{word}”.")
+    return roles[word]
+
+
+def _transform(
+    path: str, fixed: "Image", moving: "Image | None", dose: "Dose", source: Role | None
+) -> "Transform | None":
     from isowarp.geometry import frames_differ
-    from isowarp.io import read_image
     from isowarp.io.transforms import is_reg, read_transform
 
     if path == NONE:
         return None
     frame = dose.grid.frame_of_reference
-    if moving == NONE and is_reg(path) and frame == fixed.grid.frame_of_reference:
+    if moving is None and is_reg(path) and frame == fixed.grid.frame_of_reference:
         raise InputError("The dose shares the fixed image's frame of reference, so a REG needs its image as --moving.")
-    image = dose.image if moving == NONE else read_image(moving)
+    image = moving or dose.image
     if frames_differ(frame, image.grid.frame_of_reference):
         raise InputError("The dose does not lie in the frame of reference of its --moving image.")
-    return read_transform(path, fixed, image)
+    return read_transform(path, fixed, image, source=source)
 
 
 def _print(result: "Accumulation") -> None:

@@ -23,10 +23,12 @@ def command(
 ) -> None:
     """Model one breath: each structure's trajectory and envelope (ITV), and the mid-position image."""
     import isowarp
+    from isowarp.io import kinds
+    from isowarp.io.saving import prepare_folder
 
     if structure and not structures:
         raise InputError("--structure needs --structures.")
-    out.mkdir(parents=True, exist_ok=True)
+    prepare_folder(out, kinds.BREATHING, [phases, structures])
     with progress_bar() as show:
         show(0, "Reading the phases")
         volumes = isowarp.read_phases(phases, series)
@@ -35,6 +37,6 @@ def command(
             drawn = replace(drawn, structures=tuple(drawn.find(name) for name in dict.fromkeys(structure)))
         result = isowarp.model_breathing(volumes, drawn or (), reference_percent=reference_phase, progress=show)
         show(1, "Saving")
-        result.save(out)
-    show_measurements(result.measurements)
+        notes = result.save(out)
+    show_measurements(result.measurements, notes)
     typer.echo(f"Written to {out}, unreviewed.")

@@ -47,11 +47,13 @@ def command(
     settings: StudySettings,
 ) -> None:
     """Deform SCANS by known fields, and measure how well each criterion tells the error."""
-    from isowarp.io import calibrations
+    from isowarp.io import calibrations, kinds
     from isowarp.io.damage import refusing
+    from isowarp.io.saving import prepare_folder, saving
 
     check_point(criterion, sensitivity)
-    out.mkdir(parents=True, exist_ok=True)
+    if criterion:
+        prepare_folder(out, kinds.CALIBRATION)
     report_file = out / REPORT_FILE
     if len(scans) == 1 and scans[0].suffix == ".json":
         report_file = scans[0]
@@ -60,10 +62,10 @@ def command(
         from isowarp.api.study import calibrate
         from isowarp.api.study_scans import read_scans
 
+        prepare_folder(out, kinds.STUDY)
         with progress_bar() as show:
             show(0, "Reading the scans")
             study = calibrate(read_scans(scans, structures or (), structure), settings, progress=show)
-        (out / CALIBRATION_FILE).unlink(missing_ok=True)  # it came from another study
         study.save(out)
         report = study.report
     with refusing("The study file is damaged.") if report_file in scans else nullcontext():
@@ -72,7 +74,8 @@ def command(
             typer.echo(f"To choose an operating point: isowarp calibrate {report_file} --criterion NAME --out {out}")
             return
         calibration = calibration_from(report, criterion, sensitivity, cases)
-    calibrations.write_calibration(calibration, out / CALIBRATION_FILE)
+    with saving(out, kinds.CALIBRATION) as draft:
+        calibrations.write_calibration(calibration, draft / CALIBRATION_FILE)
     point, chosen = calibration.operating_point, CRITERIA[criterion]
     typer.echo(
         f"{chosen.label} {'under' if chosen.higher_is_better else 'above'} {point.threshold:.3g} {chosen.unit}".strip()

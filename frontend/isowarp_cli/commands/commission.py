@@ -18,12 +18,13 @@ def command(
 ) -> None:
     """Register and judge digital phantoms with known motion, and write a report. Exits with 1 if a trial fails."""
     import isowarp
+    from isowarp.io import kinds
+    from isowarp.io.saving import saving
 
-    out.mkdir(parents=True, exist_ok=True)
-    with progress_bar() as show:
-        kept = out / "phantoms" if keep_phantoms else None
+    with saving(out, kinds.COMMISSIONING) as draft, progress_bar() as show:
+        kept = draft / "phantoms" if keep_phantoms else None
         done = isowarp.commission(only or (), coarse=coarse, phantoms_in=kept, progress=show)
-    done.save(out)
+        done.write(draft)
     for outcome in done.outcomes:
         typer.echo(f"{'passed' if outcome.passed else 'FAILED'}  {outcome.trial.name}: {outcome.trial.description}")
     typer.echo(f"The report is {out / 'commissioning.pdf'}.")

@@ -1,14 +1,12 @@
 """`isowarp convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from isowarp.errors import InputError
-
-if TYPE_CHECKING:
-    from isowarp.api.convert import Written
+from isowarp_cli.progress import progress_bar
 
 
 def command(
@@ -18,12 +16,12 @@ def command(
     """Write one NIfTI file for each image volume, dose and structure, and list what was set aside."""
     from isowarp.api.convert import convert
 
-    def report(written: "Written") -> None:
+    with progress_bar() as show:
+        done = convert(path, out, show)
+    for written in done.written:
         typer.echo(f"{written.path.relative_to(out)}: {written.what}")
         for note in written.notes:
             typer.echo(f"    {note}")
-
-    done = convert(path, out, report)
     by_reason: dict[str, list[str]] = {}
     for item in done.left_out:
         by_reason.setdefault(item.reason, []).append(item.name)
@@ -32,6 +30,8 @@ def command(
         for name in names:
             typer.echo(f"    {name}")
     typer.echo(f"{len(done.written)} written to {out}, {len(done.left_out)} set aside.")
+    for note in done.notes:
+        typer.echo(note)
     if failed := [item for item in done.left_out if item.failed]:
         raise InputError(
             f"{len(failed)} of the files could not be converted, such as {failed[0].name}: {failed[0].reason}"

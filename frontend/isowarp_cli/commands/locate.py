@@ -47,20 +47,24 @@ def command(
 ) -> None:
     """Find where the patient is from X-rays and the CT. It exits 0 for any verdict; the result is unreviewed."""
     import isowarp
+    from isowarp.io import kinds
     from isowarp.io.cameras import read_pose
+    from isowarp.io.saving import prepare_folder
 
     if region and (mask or not structures):
         raise InputError("--region needs --structures, and takes the place of --mask.")
     first = read_pose(start) if start else None
     trained = isowarp.load_xray_model(model) if model else None
-    out.mkdir(parents=True, exist_ok=True)
+    # `start` is left out: going on from the folder's own pose is meant to replace it.
+    prepare_folder(out, kinds.LOCATION, [ct, *xrays, cameras, plan, mask, structures])
     with progress_bar() as show:
         show(0, "Reading the images")
         image = isowarp.read(ct, volume, allow_gaps=allow_gaps)
         geometry = {"cameras": cameras, "plan": plan, "isocentre_mm": isocentre, "patient_position": patient_position}
         views = _read_xrays(xrays, image, ct, {**geometry, "stated": state or ()})
         drawn = isowarp.read_structures(structures, image) if structures else None
-        inside = isowarp.to_image(drawn.find(region), image.grid) if drawn and region else None
+        doubts = drawn.check_drawn_on(image.provenance, "the CT") if drawn else ()
+        inside = isowarp.to_image(drawn.find(region), image.grid) if drawn is not None and region else None
         found = isowarp.locate(
             image,
             views,
@@ -72,7 +76,7 @@ def command(
             progress=between(show, 0.1, 0.8),
         )
         show(0.85, "Drawing the fusion")
-        notes = found.save(out, list(drawn or ()))
+        notes = found.save(out, list(drawn or ()), notes=doubts)
     for line in (*_table(found), *notes, f"Verdict: {found.verdict}. {' '.join(found.reasons)}".strip()):
         typer.echo(line)
     typer.echo(f"Located in {found.timings_s['total']:.1f} s on {found.device}. Written to {out}, unreviewed.")

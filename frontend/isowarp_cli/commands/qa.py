@@ -1,7 +1,7 @@
 """`isowarp qa`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,11 +16,14 @@ from isowarp_cli.image_options import (
     DifferentPatients,
     FixedVolume,
     MovingVolume,
+    RegSource,
+    Role,
+    check_used,
     under,
 )
 from isowarp_cli.progress import progress_bar
 
-Role = Literal["fixed", "moving"]
+OTHER: dict[Role | None, Role] = {"fixed": "moving", "moving": "fixed"}
 TRANSFORMS = "an ITK field, an ITK transform or a DICOM REG."
 
 
@@ -50,7 +53,8 @@ def command(
     dose_on: Annotated[
         Role | None, under("Dose", "The image it belongs to: the moving one, unless its frame of reference says not.")
     ] = None,
-    reg_source: Annotated[Role | None, under("Input", "The image that the REG moves, if it does not say.")] = None,
+    reg_source: RegSource = None,
+    inverse_source: Annotated[Role | None, under("Input", "The same for the REG that is given as --inverse.")] = None,
     fixed_volume: FixedVolume = None,
     moving_volume: MovingVolume = None,
     allow_gaps: AllowGaps = False,
@@ -60,13 +64,18 @@ def command(
     import isowarp
     from isowarp.api.guidance import StructureFiles, landmarks_from
     from isowarp.api.quality import read_tolerances
+    from isowarp.io import kinds
     from isowarp.io.calibrations import read_calibration
+    from isowarp.io.saving import prepare_folder
 
     if mask and region:
         raise InputError("Give either --mask or --region, not both.")
     tolerances = read_tolerances(profile, tolerance_mm)
     calibrated = read_calibration(calibration) if calibration else None
-    out.mkdir(parents=True, exist_ok=True)
+    check_used(fixed_structures, "--fixed-structures", {"--region": region, "--structure": structure, "--check": check})
+    check_used(moving_structures, "--moving-structures", {"--check": check})
+    inputs = [fixed, moving, transform, mask, fixed_structures, moving_structures, inverse, dose]
+    prepare_folder(out, kinds.QUALITY, [*inputs, *(check_landmarks or ())])
     with progress_bar() as show:
         show(0, "Reading the images")
         ours = isowarp.read(fixed, fixed_volume, allow_gaps=allow_gaps)
@@ -84,7 +93,9 @@ def command(
                 **drawn.pairs(check or ()),
             },
             landmarks=landmarks_from(check_landmarks or ()),
-            inverse=isowarp.read_transform(inverse, theirs, ours) if inverse else None,
+            inverse=isowarp.read_transform(inverse, theirs, ours, source=OTHER.get(inverse_source))
+            if inverse
+            else None,
             dose=isowarp.read_dose(dose) if dose else None,
             dose_on=dose_on,
             different_patients=different_patients,
@@ -94,7 +105,7 @@ def command(
         named = [*([region] if region else ()), *(structure or ()), *(name.partition("=")[0] for name in check or ())]
         outlines = dict.fromkeys(map(drawn.fixed_structure, named if dose else ()))
         bands = [quality.band(outline) for outline in outlines]
-        quality.save(out, bands)
+        quality.save(out, bands, notes=drawn.notes)
 
     typer.echo(f"Proposed verdict: {quality.verdict}")
     for reason in quality.reasons:
@@ -108,4 +119,6 @@ def command(
         mean_gy, low_gy, high_gy = band.nominal.mean_gy, band.low.mean_gy, band.high.mean_gy
         figures = "unknown" if low_gy is None else f"{mean_gy:.2f} Gy ({low_gy:.2f} to {high_gy:.2f})"
         typer.echo(f"Mean dose, {band.nominal.name}: {figures}")
+    for note in drawn.notes:
+        typer.echo(note)
     typer.echo(f"Written to {out}, unreviewed.")

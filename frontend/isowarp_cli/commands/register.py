@@ -18,6 +18,7 @@ from isowarp_cli.image_options import (
     DifferentPatients,
     FixedVolume,
     MovingVolume,
+    check_used,
     under,
 )
 from isowarp_cli.method_options import chosen_method, with_method_options
@@ -53,6 +54,8 @@ def command(
     """Register MOVING to FIXED and measure the result, which is marked as unreviewed."""
     import isowarp
     from isowarp.api.guidance import StructureFiles, landmarks_from
+    from isowarp.io import kinds
+    from isowarp.io.saving import prepare_folder
 
     if model and (method not in (None, Learned.name) or any(value is not None for value in settings.values())):
         raise InputError("A model takes the place of a method and its settings; give only one of them.")
@@ -64,7 +67,9 @@ def command(
         raise InputError("Give either --mask or --region, not both.")
     if set(guide or ()) & set(check or ()) or set(landmarks or ()) & set(check_landmarks or ()):
         raise InputError("What guides a registration is no evidence for it, so it cannot also be checked.")
-    out.mkdir(parents=True, exist_ok=True)
+    check_used(fixed_structures, "--fixed-structures", {"--region": region, "--guide": guide, "--check": check})
+    check_used(moving_structures, "--moving-structures", {"--guide": guide, "--check": check})
+    prepare_folder(out, kinds.REGISTRATION, [fixed, moving, mask, fixed_structures, moving_structures])
     with progress_bar() as show:
         show(0, "Reading the images")
         ours = isowarp.read(fixed, fixed_volume, allow_gaps=allow_gaps)
@@ -89,7 +94,7 @@ def command(
             measured = isowarp.assess(ours, theirs, result.field, inside, structures=checks, landmarks=check_points)
             measurements = measured.measurements
         show(0.85, "Saving")
-        notes = result.save(out, measurements)
+        notes = result.save(out, measurements, notes=drawn.notes)
     for item in measurements:
         typer.echo(f"{item.label}: {item.note if item.value is None else f'{item.value:.4g} {item.unit}'}".strip())
     for note in notes:

@@ -1,6 +1,5 @@
 """`isowarp segment`."""
 
-import json
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -47,30 +46,31 @@ def command(
 ) -> None:
     """Contour IMAGE from a library of contoured scans. The result is marked as unreviewed."""
     from isowarp.api.segmentation import read_atlases, segment, validate_atlases
-    from isowarp.io import read_image
+    from isowarp.io import kinds, read_image
+    from isowarp.io.saving import prepare_folder
 
     renamed = _pairs(rename or [])
+    prepare_folder(out, kinds.SEGMENTATION, [image])
     with progress_bar() as show:
         show(0, "Reading the image")
         target = read_image(image, volume, allow_gaps=allow_gaps)
         kept = cache or _default_cache()
         library = read_atlases(atlases, rename=renamed, only=only or (), cache=kept, progress=between(show, 0, 0.1))
-        out.mkdir(parents=True, exist_ok=True)
         validation = (
             validate_atlases(library, settings=settings, progress=between(show, 0.1, 0.9)) if validate else None
         )
         start = 0.9 if validate else 0.1
         result = segment(target, library, settings=settings, validation=validation, progress=between(show, start, 0.98))
         show(0.98, "Saving")
-        (out / "validation.json").unlink(missing_ok=True)
-        result.save(out)
+        notes = result.save(out, validation=validation)
     if validation:
-        (out / "validation.json").write_text(json.dumps(validation.record()) + "\n")
         _print_validation(validation)
     for finding in result.structures:
         typer.echo(f"{finding.name}: {_in_words(finding)} {finding.note}".strip())
     for name, reason in result.left_out.items():
         typer.echo(f"Atlas {name} was left out. {reason}")
+    for note in notes:
+        typer.echo(note)
     if result.verdict == "fail":
         typer.echo(f"Warning: the result is probably wrong, or empty. {' '.join(result.reasons)}", err=True)
     seconds = result.timings_s["total"]

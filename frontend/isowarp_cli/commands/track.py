@@ -35,11 +35,11 @@ def command(
     """Follow the motion in a cine or a marker trace, and forecast it. The result is marked as unreviewed."""
     import isowarp
     from isowarp.api.tracking import drawn_frame
+    from isowarp.io import kinds
+    from isowarp.io.saving import prepare_folder
     from isowarp.io.traces import TRACE_SUFFIXES
 
-    if labels and labels.resolve() == (out / "labels.nii.gz").resolve():
-        raise InputError("The result would overwrite the labels; choose another folder for --out.")
-    out.mkdir(parents=True, exist_ok=True)
+    prepare_folder(out, kinds.TRACKING, [cine, labels])
     result: isowarp.Track | isowarp.TraceForecast
     with progress_bar() as show:
         show(0, "Reading")

@@ -1,6 +1,6 @@
 import pytest
 
-from isowarp.io.records import as_text, emptied
+from isowarp.io.records import as_text
 
 
 @pytest.mark.parametrize(
@@ -8,9 +8,3 @@ from isowarp.io.records import as_text, emptied
 )
 def test_a_name_is_never_a_formula(name, cell):
     assert as_text(name) == cell
-
-
-def test_only_an_earlier_runs_files_are_removed(tmp_path):
-    for name in ("result.json", "picture-1.png", "notes.txt"):
-        (tmp_path / name).touch()
-    assert [path.name for path in emptied(tmp_path, "result.json", "picture-*.png").iterdir()] == ["notes.txt"]

@@ -1,7 +1,7 @@
 """Atlases as users keep them: a folder with `images/` and `labels/`, whose files pair up by name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,15 +95,24 @@ def label_number(name: str, names: Mapping[int, str]) -> int | None:
     return next((number for number, given in names.items() if given == name), plain and int(plain[1]))
 
 
-def read_case(files: CaseFiles, names: Mapping[int, str]) -> tuple[Image, list[tuple[str, Image]]]:
-    """The image, and each structure's name and mask. The labels are a label map, an RTSTRUCT or a SEG."""
+def read_case(
+    files: CaseFiles, names: Mapping[int, str], tell: Callable[[str], None] | None = None
+) -> tuple[Image, list[tuple[str, Image]]]:
+    """The image, and each structure's name and mask. The labels are a label map, an RTSTRUCT or a SEG.
+
+    With `tell`, the structures are checked against the image's identity, and it is given any doubt.
+    """
     image = read_image(files.image)
     if is_research_file(files.labels):
         masks = _label_masks(read_image(files.labels), image.grid)
         return image, [(label_name(number, names), mask) for number, mask in masks.items()]
     from isowarp.io import rt  # the DICOM libraries take a while to import
 
-    return image, contour_masks(rt.read_structures(files.labels, image), image.grid)
+    drawn = rt.read_structures(files.labels, image)
+    if tell:
+        for note in drawn.check_drawn_on(image.provenance, f"the image of atlas {files.name}"):
+            tell(note)
+    return image, contour_masks(drawn, image.grid)
 
 
 def contour_masks(structures: Iterable[Structure], grid: Grid) -> list[tuple[str, Image]]:

@@ -1,17 +1,20 @@
 """The model of a 4DCT, as the public sees it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from isowarp.api.motion_records import emptied, write_result
-from isowarp.api.structures import save_structures
+from isowarp.api.records import write_result
+from isowarp.api.structures import write_outlines
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry.cine import Phases
 from isowarp.geometry.structures import Structure, StructureSet
-from isowarp.io import dicom, itk, rt
+from isowarp.io import dicom, itk, kinds, rt
+from isowarp.io.records import written_as_dicom
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
+from isowarp.io.saving import saving
 from isowarp.motion.breathing import PERCENTS, Breath
 from isowarp.progress import Progress, between
 
@@ -31,21 +34,23 @@ class BreathingModel(Breath):
             "structures": [{"name": s.name, "centres_mm": s.centres_mm.round(3).tolist()} for s in self.structures],
         }
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path) -> tuple[str, ...]:
         """Write `mid-position.nii.gz`, a field for each phase, the envelopes' masks and `result.json`.
 
         For DICOM phases also the mid-position image as a series, with the structures on it and on the reference phase.
+        Returns what the user should be told.
         """
-        folder = emptied(folder, "structures.dcm", "structures", "fields", "mid-position")
         image = self.phases.images[self.reference]
-        itk.write_image(self.mid_position, folder / "mid-position.nii.gz")
-        for percent in self.phases.percents:
-            itk.write_field(self.field_at(percent), folder / "fields" / f"phase-{percent:g}.nii.gz")
-        if self.structures:
-            save_structures(self.outlines, image, folder)
-        if image.provenance and image.modality in ("CT", "CBCT", "MR"):
-            self.save_mid_position(folder / "mid-position")
-        write_result(folder, self.record(), self.measurements)
+        with saving(folder, kinds.BREATHING) as draft:
+            itk.write_image(self.mid_position, draft / "mid-position.nii.gz")
+            for percent in self.phases.percents:
+                itk.write_field(self.field_at(percent), draft / "fields" / f"phase-{percent:g}.nii.gz")
+            notes = write_outlines(self.outlines, image, draft) if self.structures else ()
+            if image.provenance and image.modality in ("CT", "CBCT", "MR"):
+                notes += written_as_dicom("mid-position series", lambda: self.save_mid_position(draft / "mid-position"))
+            extra = {"measurements": [asdict(item) for item in self.measurements], "notes": notes}
+            write_result(draft, kinds.BREATHING, Format.MOTION.stamped(self.record()) | extra)
+        return notes
 
     def save_mid_position(self, folder: Path) -> None:
         """A DICOM series in the phases' study and frame of reference, and `structures.dcm` on its slices."""
@@ -80,12 +85,12 @@ def model_breathing(
 
 def drawn_phase(structures: StructureSet, phases: Phases, stated: float | None) -> float:
     """The phase that the structures were drawn on. A guess would put the whole envelope in the wrong place."""
-    source, slices = phases.images[0].provenance, set(structures.image_uids)
+    source = phases.images[0].provenance
     check_same_patient(structures.provenance, source, "The structures are another patient's.")
     named = [
         percent
         for percent, image in zip(phases.percents, phases.images, strict=True)
-        if image.provenance and any(item.sop_instance_uid in slices for item in image.provenance.slices)
+        if structures.names_slices_of(image.provenance)
     ]
     if stated is None and len(named) != 1:
         raise InputError("The structures do not say which phase they were drawn on; give it (--reference-phase).")

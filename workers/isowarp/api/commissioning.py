@@ -15,9 +15,10 @@ from isowarp.api.registration import register
 from isowarp.errors import InputError
 from isowarp.formats import Format
 from isowarp.geometry import Provenance
-from isowarp.io import itk, read_image, rt
+from isowarp.io import itk, kinds, read_image, rt
 from isowarp.io.dicom import new_uid, write_series
-from isowarp.io.records import emptied, write_record
+from isowarp.io.records import write_record
+from isowarp.io.saving import saving
 from isowarp.kernels.device import device_name
 from isowarp.progress import Progress
 from isowarp.qa.quality import judge
@@ -56,7 +57,11 @@ class Commissioning:
 
     def save(self, folder: str | Path) -> None:
         """Write `commissioning.pdf` and `commissioning.json`."""
-        folder = emptied(folder, "commissioning.pdf")
+        with saving(folder, kinds.COMMISSIONING) as draft:
+            self.write(draft)
+
+    def write(self, folder: Path) -> None:
+        """The same into a draft, which may also hold the phantoms."""
         write_record(folder / "commissioning.json", self.record())
         write_report(self.outcomes, self.system, folder / "commissioning.pdf")
 

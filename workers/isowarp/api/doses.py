@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from isowarp.api.records import write_result
 from isowarp.dose import accumulation
 from isowarp.dose.contributions import Contribution
 from isowarp.dose.histogram import Histogram, histogram
@@ -15,11 +16,13 @@ from isowarp.formats import Format
 from isowarp.geometry import Grid, Voxels
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import to_mask, volume_cc
-from isowarp.geometry.structures import Structure
-from isowarp.io import rt
+from isowarp.geometry.structures import Structure, StructureSet
+from isowarp.io import kinds, rt
 from isowarp.io.doses import save_dose, write_curves
-from isowarp.io.records import emptied, write_record
+from isowarp.io.records import written_as_dicom
 from isowarp.io.rt.objects import UNREVIEWED, check_same_patient
+from isowarp.io.saving import saving
+from isowarp.progress import Progress, silent
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +31,16 @@ class Accumulation:
     histograms: tuple[Histogram, ...]
     fixed: rt.Series = field(repr=False)
     contributions: tuple[Contribution, ...] = field(repr=False)
+    alpha_beta_gy: float | None = None
+    alpha_beta_in: Mapping[Structure, float] = field(default_factory=dict, repr=False)
 
     def record(self) -> dict[str, Any]:
         """Plain JSON, with no patient name or ID."""
         return {
             "format": Format.DOSE.version,
             "dose_type": self.dose.dose_type,
+            "alpha_beta_gy": self.alpha_beta_gy,
+            "alpha_beta_in": [{"structure": s.name, "alpha_beta_gy": gy} for s, gy in self.alpha_beta_in.items()],
             "max_gy": float(self.dose.image.voxels.max()),
             "unknown_fraction_of_grid": float(1 - self.dose.known.mean()),
             "notes": list(self.dose.notes),
@@ -56,21 +63,22 @@ class Accumulation:
     def save(self, folder: str | Path, *, review: rt.Review = UNREVIEWED) -> tuple[str, ...]:
         """Write `dose.nii.gz`, `result.json`, and where they apply `known.nii.gz`, `histograms.csv` and `dose.dcm`.
 
-        Returns what the user should be told.
+        `dose.isowarp.json` tells `read_dose` if it is EQD2 or partly unknown. Returns what the user should be told.
         """
-        folder = emptied(folder, "result.json", "dose.dcm", "histograms.csv")
-        notes = save_dose(self.dose, folder / "dose.nii.gz", folder / "known.nii.gz")
-        if self.fixed.provenance and self.dose.parts:
-            notes += rt.write_dose(self.dose, self.fixed, folder / "dose.dcm", review=review, description="Accumulated")
-        else:
-            notes += (
-                *self.dose.notes,
-                "No RTDOSE was written: it needs a DICOM image, and doses that name their plan.",
-            )
-        if self.histograms:
-            write_curves(self.histograms, folder / "histograms.csv")
-        write_record(folder / "result.json", {"review": review.state, **self.record(), "notes": notes})
+        with saving(folder, kinds.ACCUMULATION) as draft:
+            notes = (*save_dose(self.dose, draft / "dose.nii.gz", draft / "known.nii.gz"), *self.dose.notes)
+            notes = tuple(dict.fromkeys(notes + self._save_dicom(draft / "dose.dcm", review)))
+            if self.histograms:
+                write_curves(self.histograms, draft / "histograms.csv")
+            write_result(draft, kinds.ACCUMULATION, self.record() | {"review": review.state, "notes": notes})
         return notes
+
+    def _save_dicom(self, path: Path, review: rt.Review) -> tuple[str, ...]:
+        if not (self.fixed.provenance and self.dose.parts):
+            return ("No RTDOSE was written: it needs a DICOM image, and doses that name their plan.",)
+        return written_as_dicom(
+            "RTDOSE", lambda: rt.write_dose(self.dose, self.fixed, path, review=review, description="Accumulated")
+        )
 
 
 def accumulate(
@@ -81,12 +89,17 @@ def accumulate(
     alpha_beta_in: Mapping[Structure, float] | None = None,
     structures: Iterable[Structure] = (),
     grid: Grid | None = None,
+    progress: Progress | None = None,
 ) -> Accumulation:
     """Warp doses onto the fixed image and add them: physically, or with `alpha_beta_gy` as EQD2.
 
     `alpha_beta_in` overrides it inside structures, the later where they overlap. Each of `structures` that has a volume
     gets a histogram. The sum lies on `grid`, or else on `dose_grid`.
     """
+    report = progress or silent
+    notes = (
+        structures.check_drawn_on(fixed.provenance, "the fixed image") if isinstance(structures, StructureSet) else ()
+    )
     for number, item in enumerate(contributions, start=1):
         check_same_patient(item.dose.image.provenance, fixed.provenance, f"Dose {number} belongs to another patient.")
         first = next((other.dose.image.provenance for other in contributions if other.dose.image.provenance), None)
@@ -96,13 +109,32 @@ def accumulate(
     if alpha_beta_in:
         if alpha_beta_gy is None:
             raise InputError("Give an alpha/beta for the tissue outside the structures as well.")
-        ratio = np.full(grid.shape, alpha_beta_gy, dtype=np.float32)
-        for structure, value in alpha_beta_in.items():
-            ratio[to_mask(structure, grid)] = value
+        ratio, unused = _alpha_beta_map(alpha_beta_gy, alpha_beta_in, grid)
+        notes += unused
+    report(0, "Adding the doses")
     dose = accumulation.accumulate(contributions, grid, alpha_beta_gy=ratio)
-    dose = replace(dose, image=replace(dose.image, provenance=fixed.provenance))
-    curves = tuple(histogram(dose, structure) for structure in structures if volume_cc(structure) > 0)
-    return Accumulation(dose, curves, fixed, tuple(contributions))
+    dose = replace(dose, image=replace(dose.image, provenance=fixed.provenance), notes=dose.notes + notes)
+    solid, curves = [structure for structure in structures if volume_cc(structure) > 0], []
+    for index, structure in enumerate(solid):
+        report(0.5 + 0.5 * index / len(solid), f"Histogram {index + 1} of {len(solid)}")
+        curves.append(histogram(dose, structure))
+    general_gy = None if alpha_beta_gy is None else float(alpha_beta_gy)
+    own_gy = {structure: float(value) for structure, value in (alpha_beta_in or {}).items()}
+    return Accumulation(dose, tuple(curves), fixed, tuple(contributions), general_gy, own_gy)
+
+
+def _alpha_beta_map(general_gy: float, inside: Mapping[Structure, float], grid: Grid) -> tuple[Voxels, tuple[str, ...]]:
+    """Each voxel's alpha/beta, and a note for each structure whose value no voxel got."""
+    ratio, free, notes = np.full(grid.shape, general_gy, dtype=np.float32), np.ones(grid.shape, dtype=bool), []
+    for structure, value in reversed(list(inside.items())):
+        if not structure.has_volume:
+            raise InputError(f"The structure “{structure.name}” has no volume, so it cannot have an alpha/beta.")
+        mask = to_mask(structure, grid)
+        if not (own := mask & free).any():
+            cause = "later structures cover it" if mask.any() else "it covers no voxel's centre on the sum's grid"
+            notes.append(f"The alpha/beta of “{structure.name}” was not used: {cause}.")
+        ratio[own], free[own] = value, False
+    return ratio, tuple(reversed(notes))
 
 
 def dose_grid(contributions: Sequence[Contribution], image: Grid) -> Grid:

@@ -1,7 +1,7 @@
 """Structures and landmarks, from the files and names that users give, as the engine takes them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,8 @@ class StructureFiles:
     moving: Image
     fixed_path: Path | None
     moving_path: Path | None
+    notes: list[str] = field(default_factory=list)
+    """Doubts about the files that have been read."""
 
     def fixed_structure(self, name: str) -> Structure:
         return self._fixed_set.find(name)
@@ -37,19 +39,20 @@ class StructureFiles:
 
     @cached_property
     def _fixed_set(self) -> StructureSet:
-        return _read(self.fixed_path, self.fixed, "fixed")
+        return self._read(self.fixed_path, "fixed", self.fixed, self.moving)
 
     @cached_property
     def _moving_set(self) -> StructureSet:
-        return _read(self.moving_path, self.moving, "moving")
+        return self._read(self.moving_path, "moving", self.moving, self.fixed)
 
+    def _read(self, path: Path | None, role: str, image: Image, other: Image) -> StructureSet:
+        from isowarp.api.structures import read_structures  # the DICOM libraries take a while to import
 
-def _read(path: Path | None, image: Image, role: str) -> StructureSet:
-    from isowarp.api.structures import read_structures  # the DICOM libraries take a while to import
-
-    if path is None:
-        raise InputError(f"A structure was named, but no structure file was given for the {role} image.")
-    return read_structures(path, image)
+        if path is None:
+            raise InputError(f"A structure was named, but no structure file was given for the {role} image.")
+        drawn = read_structures(path, image)
+        self.notes.extend(drawn.check_drawn_on(image.provenance, f"the {role} image", [other.provenance]))
+        return drawn
 
 
 def landmarks_from(paths: Sequence[Path]) -> Landmarks | None:

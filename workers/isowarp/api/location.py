@@ -7,49 +7,54 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from isowarp.api.fusion import write_fusion
+from isowarp.api.records import write_result
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.projection import Radiograph
 from isowarp.geometry.structures import Structure
-from isowarp.io.records import emptied, write_record
+from isowarp.io import kinds
+from isowarp.io.records import written_as_dicom
 from isowarp.io.rt.objects import check_same_patient
 from isowarp.io.rt.reg_writing import write_xray_registration
+from isowarp.io.saving import saving
 from isowarp.progress import Progress
 from isowarp.settings.xray import Locating
 from isowarp.xray.location import Pose, find_pose
 from isowarp.xray.matching import Correspondences, Matcher, match_patches
 from isowarp.xray.model import Model
 
-POSE_FILE, REG_FILE = "pose.json", "registration.dcm"
+POSE_FILE, REG_FILE = kinds.LOCATION.record, "registration.dcm"
 
 
 @dataclass(frozen=True, eq=False)
 class Location(Pose):
     def save(
-        self, folder: str | Path, structures: Sequence[Structure] = (), *, layers: Path | None = None
+        self,
+        folder: str | Path,
+        structures: Sequence[Structure] = (),
+        *,
+        layers: Path | None = None,
+        notes: Sequence[str] = (),
     ) -> tuple[str, ...]:
         """Write `pose.json` and `picture-N.png`, marked as unreviewed. Returns what the user should be told.
 
         For one patient's DICOM images, and a pose that did not fail, `registration.dcm` is written too. `structures`
-        are outlined in the pictures, and `layers` is a folder for the review page's files.
+        are outlined in the pictures, and `layers` is a folder for the review page's files. `notes` are recorded.
         """
         for structure in structures:
             structure.check_frame(self.model.ct.grid)
-        folder = emptied(folder, POSE_FILE, REG_FILE, "picture-[0-9]*.png")
-        write_fusion(self, structures, folder, layers)
-        notes = (*self.notes, *self._save_reg(folder / REG_FILE))
-        write_record(folder / POSE_FILE, self.record() | {"review": "unreviewed", "notes": notes})
-        return notes
+        with saving(folder, kinds.LOCATION) as draft:
+            write_fusion(self, structures, draft, layers)
+            told = (*self.notes, *notes, *self._save_reg(draft / REG_FILE))
+            write_result(draft, kinds.LOCATION, self.record() | {"notes": told})
+        return told
 
     def _save_reg(self, path: Path) -> tuple[str, ...]:
         if not (self.model.ct.provenance and all(xray.provenance for xray in self.xrays)):
             return ()
         if self.verdict == "fail":
             return ("No REG and no couch correction were written, because the match failed.",)
-        try:
-            return write_xray_registration(self.matrix, self.model.ct, self.xrays, path)
-        except InputError as refusal:
-            return (f"No REG was written. {refusal}",)
+        return written_as_dicom("REG", lambda: write_xray_registration(self.matrix, self.model.ct, self.xrays, path))
 
 
 def locate(

@@ -10,13 +10,14 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import NDArray
 
+from isowarp.api.records import write_result
 from isowarp.dose.band import Band
 from isowarp.dose.histogram import Histogram
 from isowarp.errors import InputError
-from isowarp.io import itk
+from isowarp.io import itk, kinds
 from isowarp.io.documents import read_json
 from isowarp.io.doses import write_curves
-from isowarp.io.records import emptied, write_record
+from isowarp.io.saving import saving
 from isowarp.qa import quality
 from isowarp.settings.tolerances import PROFILES, Tolerances
 
@@ -25,12 +26,11 @@ P = ParamSpec("P")
 
 @dataclass(frozen=True, eq=False)
 class Quality(quality.Quality):
-    def save(self, folder: str | Path, bands: Sequence[Band] = ()) -> None:
+    def save(self, folder: str | Path, bands: Sequence[Band] = (), *, notes: Sequence[str] = ()) -> None:
         """Write `error.nii.gz`, `error-bound.nii.gz`, `verified.nii.gz` and `qa.json`, marked as unreviewed.
 
-        With a dose, `dose-uncertainty.nii.gz` is written too, and with `bands`, `histograms.csv`.
+        With a dose, `dose-uncertainty.nii.gz` is written too, and with `bands`, `histograms.csv`. `notes` are recorded.
         """
-        folder = emptied(folder, "qa.json", "dose-uncertainty.nii.gz", "histograms.csv")
         arrays: dict[str, NDArray[Any]] = {
             "error": self.error.voxels,
             "error-bound": self.bound.voxels,
@@ -38,12 +38,12 @@ class Quality(quality.Quality):
             "verified": np.isfinite(self.bound.voxels).view(np.uint8),
             **({"dose-uncertainty": self.dose_uncertainty.voxels} if self.dose_uncertainty else {}),
         }
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda n: itk.write_array(arrays[n], self.error.grid, folder / f"{n}.nii.gz"), arrays))
-        if bands:
-            write_curves([curve for band in bands for curve in _named_curves(band)], folder / "histograms.csv")
         figures = [asdict(item) for band in bands for item in band.measurements()]
-        write_record(folder / "qa.json", self.record() | {"review": "unreviewed", "dose_bands": figures})
+        with saving(folder, kinds.QUALITY) as draft, ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda n: itk.write_array(arrays[n], self.error.grid, draft / f"{n}.nii.gz"), arrays))
+            if bands:
+                write_curves([curve for band in bands for curve in _named_curves(band)], draft / "histograms.csv")
+            write_result(draft, kinds.QUALITY, self.record() | {"dose_bands": figures, "notes": list(notes)})
 
 
 def read_tolerances(profile: str | Path, error_mm: float | None = None) -> Tolerances:

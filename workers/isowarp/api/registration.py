@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from isowarp.api.records import write_result
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Landmarks, LinearTransform
-from isowarp.io import itk
-from isowarp.io.records import emptied, write_record
+from isowarp.io import itk, kinds
+from isowarp.io.records import written_as_dicom
+from isowarp.io.saving import saving
 from isowarp.measurement import Measurement
 from isowarp.progress import Progress
 from isowarp.registration.engine import solve
@@ -17,24 +20,31 @@ from isowarp.registration.result import Solution
 from isowarp.settings import Method
 from isowarp.settings.learned import Learned
 
+if TYPE_CHECKING:
+    from isowarp.io.rt import Series
+
 
 @dataclass(frozen=True, eq=False)
 class Registration(Solution):
-    def save(self, folder: str | Path, measurements: Sequence[Measurement] = ()) -> tuple[str, ...]:
+    def save(
+        self, folder: str | Path, measurements: Sequence[Measurement] = (), *, notes: Sequence[str] = ()
+    ) -> tuple[str, ...]:
         """Write `field.nii.gz`, `warped.nii.gz`, `linear.tfm` and `result.json`, marked as unreviewed.
 
-        For one patient's DICOM images, `registration.dcm` is written too. Returns what the user should be told.
+        For one patient's DICOM images, `registration.dcm` is written too. Returns what the user should be told, which
+        is recorded and includes the caller's `notes`.
         """
-        folder = emptied(folder, "result.json", "registration.dcm")
-        with ThreadPoolExecutor(1) as pool:
-            field_written = pool.submit(itk.write_field, self.field, folder / "field.nii.gz")
-            itk.write_image(self.warped, folder / "warped.nii.gz")
-            itk.write_transform(self.linear, folder / "linear.tfm")
-            notes = (*unlike_training(self.unfamiliar), *self.notes, *self._save_reg(folder / "registration.dcm"))
+        with saving(folder, kinds.REGISTRATION) as draft, ThreadPoolExecutor(1) as pool:
+            field_written = pool.submit(itk.write_field, self.field, draft / "field.nii.gz")
+            itk.write_image(self.warped, draft / "warped.nii.gz")
+            itk.write_transform(self.linear, draft / "linear.tfm")
+            told = (*unlike_training(self.unfamiliar), *self.notes, *notes, *self._save_reg(draft / "registration.dcm"))
             field_written.result()
-        extra = {"review": "unreviewed", "measurements": [asdict(item) for item in measurements], "notes": notes}
-        write_record(folder / "result.json", self.record() | extra)
-        return notes
+            extra = {"measurements": [asdict(item) for item in measurements], "notes": told}
+            write_result(draft, kinds.REGISTRATION, self.record() | extra)
+        if Path(folder, kinds.QUALITY.record).exists():
+            return (*told, f"The folder's {kinds.QUALITY.record} judged an earlier registration, not this one.")
+        return told
 
     @property
     def notes(self) -> list[str]:
@@ -47,13 +57,10 @@ class Registration(Solution):
             return ()
         from isowarp.io.rt import write_registration  # the DICOM libraries take a while to import
 
-        try:
-            return write_registration(self.transform, self.fixed, self.moving, path)
-        except InputError as refusal:
-            return (f"{path.name} was not written. {refusal}",)
+        return written_as_dicom("REG", lambda: write_registration(self.transform, self.fixed, self.moving, path))
 
 
-def reading_notes(fixed: Image, moving: Image) -> list[str]:
+def reading_notes(fixed: "Series", moving: "Series") -> list[str]:
     images = (("Fixed", fixed.provenance), ("Moving", moving.provenance))
     return [f"{role} image: {note}" for role, source in images if source for note in source.notes]
 

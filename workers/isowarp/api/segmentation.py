@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from isowarp.api import atlas_folders
+from isowarp.api.records import write_result
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.geometry.tracing import trace
-from isowarp.io import itk
-from isowarp.io.records import emptied, write_record
+from isowarp.io import itk, kinds
+from isowarp.io.records import write_record
+from isowarp.io.saving import saving
 from isowarp.progress import Progress, silent
 from isowarp.segmentation import validation as leave_one_out
 from isowarp.segmentation.engine import solve
@@ -29,6 +31,9 @@ from isowarp.settings.validation import Validation
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(Outcome):
+    notes: tuple[str, ...] = ()
+    """What reading the atlases found."""
+
     def mask(self, name: str) -> Image:
         """One structure on the image's grid, whole even where another covers it in `labels`."""
         findings = {finding.name: finding for finding in self.structures}
@@ -49,20 +54,24 @@ class Segmentation(Outcome):
         source = self.image.provenance
         return StructureSet(tuple(traced), "Atlas", (source.series_uid,) if source else (), source)
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, *, validation: Validation | None = None) -> tuple[str, ...]:
         """Write `labels.nii.gz`, `uncertainty.nii.gz` and `result.json`, marked as unreviewed.
 
-        Structures that overlap also get a mask each, and a DICOM image gets an RTSTRUCT and a SEG as well.
+        Structures that overlap also get a mask each, a DICOM image gets an RTSTRUCT and a SEG as well, and a
+        `validation` goes into `validation.json`. Returns what the user should be told.
         """
-        masks = ["structures/*.nii.gz"] if Path(folder, "uncertainty.nii.gz").exists() else []
-        folder = emptied(folder, "result.json", "structures.dcm", "segmentation.dcm", *masks)
-        self.save_maps(folder)
-        drawn = sum(np.count_nonzero(finding.region.mask) for finding in self.structures if finding.region)
-        if drawn and (self.image.provenance or drawn > np.count_nonzero(self.labels.voxels)):
-            from isowarp.api.structures import save_structures  # the DICOM libraries take a while to import
+        with saving(folder, kinds.SEGMENTATION) as draft:
+            self.save_maps(draft)
+            notes = self.notes
+            drawn = sum(np.count_nonzero(finding.region.mask) for finding in self.structures if finding.region)
+            if drawn and (self.image.provenance or drawn > np.count_nonzero(self.labels.voxels)):
+                from isowarp.api.structures import write_outlines  # the DICOM libraries take a while to import
 
-            save_structures(self.contours(), self.image, folder, seg=bool(self.image.provenance))
-        write_record(folder / "result.json", self.record() | {"review": "unreviewed"})
+                notes += write_outlines(self.contours(), self.image, draft, seg=bool(self.image.provenance))
+            if validation:
+                write_record(draft / "validation.json", validation.record(), indent=None)
+            write_result(draft, kinds.SEGMENTATION, self.record() | {"notes": notes})
+        return notes
 
     def save_maps(self, folder: Path) -> None:
         itk.write_image(self.labels, folder / "labels.nii.gz", labels=True)
@@ -75,6 +84,8 @@ class Atlases:
 
     library: Library
     store: Store
+    notes: tuple[str, ...] = ()
+    """What a person should know about the atlases' files."""
 
     @property
     def names(self) -> list[str]:
@@ -103,9 +114,10 @@ def read_atlases(
     """
     cases, names = atlas_folders.list_cases(Path(folder)), atlas_folders.label_names(Path(folder))
     renamer = atlas_folders.Renamer(rename or {}, only)
+    notes: list[str] = []
 
     def read(files: atlas_folders.CaseFiles) -> Contoured:
-        image, masks = atlas_folders.read_case(files, names)
+        image, masks = atlas_folders.read_case(files, names, notes.append)
         kept = atlas_folders.merged(((new, mask) for old, mask in masks if (new := renamer(old))), image.grid)
         if masks and not kept:
             raise _NothingWantedError
@@ -116,7 +128,8 @@ def read_atlases(
         found = {new: atlas_folders.label_number(old, names) for new, old in renamer.origins.items()}
         return {name: number for name, number in found.items() if number}
 
-    return _prepared({files.name: partial(read, files) for files in cases}, numbers, cache, progress)
+    atlases = _prepared({files.name: partial(read, files) for files in cases}, numbers, cache, progress)
+    return replace(atlases, notes=tuple(dict.fromkeys(notes)))
 
 
 def atlases_from(cases: Mapping[str, Contoured], *, cache: str | Path | None = None) -> Atlases:
@@ -171,7 +184,7 @@ def segment(
     outcome = solve(
         image, ready.library, settings or MultiAtlas(), ready.store, validation=validation, progress=progress
     )
-    return Segmentation(**vars(outcome))
+    return Segmentation(**vars(outcome), notes=ready.notes)
 
 
 def validate_atlases(

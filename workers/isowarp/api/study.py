@@ -1,14 +1,15 @@
 """The calibration study as the public sees it, and the files that it reads and writes."""
 
 import csv
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from isowarp.errors import InputError
 from isowarp.geometry import Image, Provenance
-from isowarp.io.records import emptied
+from isowarp.io import kinds
+from isowarp.io.records import write_record
+from isowarp.io.saving import saving
 from isowarp.progress import Progress
 from isowarp.qa.study.cases import STUDIED
 from isowarp.qa.study.running import Findings, run_study
@@ -25,15 +26,18 @@ class Study(Findings):
 
     def save(self, folder: str | Path) -> None:
         """Write `study.json` and `cases.csv`. Patients appear only by their number in the study."""
-        folder = emptied(folder, REPORT_FILE)
-        with (folder / CASES_FILE).open("w", newline="") as file:
+        with saving(folder, kinds.STUDY) as draft:
+            self._write_cases(draft / CASES_FILE)
+            write_record(draft / REPORT_FILE, self.report, indent=None, allow_nan=False)
+
+    def _write_cases(self, path: Path) -> None:
+        with path.open("w", newline="") as file:
             table = csv.writer(file)
             table.writerow(["experiment", "patient", "condition", "motion", "method", "true_error_mm", *STUDIED])
             for case in self.cases:
                 figures = [f"{case.criteria[name]:.6g}" if name in case.criteria else "" for name in STUDIED]
                 kind = [case.experiment, case.patient + 1, case.condition.key, case.motion, case.method]
                 table.writerow([*kind, f"{case.error_mm:.6g}", *figures])
-        (folder / REPORT_FILE).write_text(json.dumps(self.report, allow_nan=False) + "\n")
 
 
 def calibrate(

@@ -1,5 +1,6 @@
 """A study's scans and structures, from the files that users give."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from isowarp.geometry import Image
 from isowarp.geometry.rasterising import to_image
 from isowarp.io.reading import is_research_file, read_image
 from isowarp.settings.study import check_patient_count
+
+logger = logging.getLogger(__name__)
 
 
 def read_scans(
@@ -31,15 +34,18 @@ def read_scans(
     for index, path in enumerate(images):
         try:
             image = read_image(path)
-            mask = _mask(structure_files[index], image, name) if structure_files else None
+            mask = _mask(structure_files[index], image, name, index + 1) if structure_files else None
         except InputError as error:
             raise InputError(f"Scan {index + 1}: {error}") from None
         yield image, mask
 
 
-def _mask(path: Path, image: Image, name: str | None) -> Image:
+def _mask(path: Path, image: Image, name: str | None, number: int) -> Image:
     if name:
-        return to_image(read_structures(path, image).find(name), image.grid)
+        drawn = read_structures(path, image)
+        for note in drawn.check_drawn_on(image.provenance, f"scan {number}"):
+            logger.warning(note)
+        return to_image(drawn.find(name), image.grid)
     if not is_research_file(path):
         raise InputError("Name the structure that is to be studied.")
     return read_image(path)

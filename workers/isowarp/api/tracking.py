@@ -2,20 +2,22 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isowarp.api.motion_records import emptied, write_result
+from isowarp.api.records import write_result
 from isowarp.errors import InputError
+from isowarp.formats import Format
 from isowarp.geometry.cine import Cine, Trace
 from isowarp.geometry.structures import StructureSet
-from isowarp.io import itk
+from isowarp.io import itk, kinds
 from isowarp.io.records import as_text
 from isowarp.io.rt.objects import check_same_patient
+from isowarp.io.saving import saving
 from isowarp.motion.recording import FollowedCine, follow_cine
 from isowarp.motion.regions import Drawn
 from isowarp.motion.replay import Forecasts
@@ -56,13 +58,13 @@ class Track(FollowedCine):
 
     def save(self, folder: str | Path) -> None:
         """Write `forecast.nii.gz`, `labels.nii.gz` if there are structures, `trajectories.csv` and `result.json`."""
-        folder, step_s = emptied(folder, "labels.nii.gz"), float(np.median(np.diff(self.cine.times_s)))
-        itk.write_frames(self.forecast_frames, self.cine.grid, step_s, folder / "forecast.nii.gz")
-        if self.tracker.carrier.regions:
-            labels = self.labels.astype(np.min_scalar_type(self.labels.max()))
-            itk.write_frames(labels, self.cine.grid, step_s, folder / "labels.nii.gz")
-        _write_table(folder / "trajectories.csv", self.forecasts, self.reading_names, self.statuses)
-        write_result(folder, self.record(), self.measurements)
+        step_s = float(np.median(np.diff(self.cine.times_s)))
+        with saving(folder, kinds.TRACKING) as draft:
+            itk.write_frames(self.forecast_frames, self.cine.grid, step_s, draft / "forecast.nii.gz")
+            if self.tracker.carrier.regions:
+                labels = self.labels.astype(np.min_scalar_type(self.labels.max()))
+                itk.write_frames(labels, self.cine.grid, step_s, draft / "labels.nii.gz")
+            _write_table_and_record(draft, self, self.reading_names)
 
 
 def track(
@@ -117,9 +119,8 @@ class TraceForecast(FollowedTrace):
 
     def save(self, folder: str | Path) -> None:
         """Write `trajectories.csv` and `result.json`."""
-        folder = emptied(folder)
-        _write_table(folder / "trajectories.csv", self.forecasts, self.trace.names, self.statuses)
-        write_result(folder, self.record(), self.measurements)
+        with saving(folder, kinds.TRACKING) as draft:
+            _write_table_and_record(draft, self, self.trace.names)
 
 
 def forecast_trace(
@@ -129,11 +130,17 @@ def forecast_trace(
     return TraceForecast(**vars(follow_trace(trace, settings or Tracking(), progress or silent)))
 
 
+def _write_table_and_record(folder: Path, result: Track | TraceForecast, names: Sequence[str]) -> None:
+    _write_table(folder / "trajectories.csv", result.forecasts, names, result.statuses)
+    measurements = [asdict(item) for item in result.measurements]
+    write_result(folder, kinds.TRACKING, Format.MOTION.stamped(result.record()) | {"measurements": measurements})
+
+
 def _write_table(path: Path, forecasts: Forecasts, names: Sequence[str], statuses: Sequence[str]) -> None:
-    kinds = {"": forecasts.actual, " forecast": forecasts.forecast, " half band": forecasts.half_band}
-    table = np.stack(list(kinds.values()), -1).reshape(len(statuses), -1)
+    columns = {"": forecasts.actual, " forecast": forecasts.forecast, " half band": forecasts.half_band}
+    table = np.stack(list(columns.values()), -1).reshape(len(statuses), -1)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["time (s)", "status", *(as_text(f"{name}{kind} (mm)") for name in names for kind in kinds)])
+        writer.writerow(["time (s)", "status", *(as_text(f"{name}{kind} (mm)") for name in names for kind in columns)])
         for time_s, status, row in zip(forecasts.times_s, statuses, table, strict=True):
             writer.writerow([f"{time_s:.4f}", status, *("" if np.isnan(value) else f"{value:.3f}" for value in row)])

@@ -13,6 +13,7 @@ from isowarp.geometry import Transform
 from isowarp.geometry.dose import Dose
 
 MAX_FRACTIONS = 200
+MAX_DOSES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +64,16 @@ def fraction_numbers(typed: str) -> tuple[int, ...]:
     return tuple(numbers)
 
 
+def check_dose_count(count: int) -> None:
+    if not count:
+        raise InputError("Give at least one dose.")
+    if count > MAX_DOSES:
+        raise InputError(f"A sum holds at most {MAX_DOSES} doses.")
+
+
 def check_contributions(contributions: Sequence[Contribution], *, eqd2: bool = False) -> None:
     """Refuse a sum that would count any dose twice, or add unlike quantities."""
-    if not contributions:
-        raise InputError("Give at least one dose.")
+    check_dose_count(len(contributions))
     converted = [item.dose.dose_type == "EQD2" for item in contributions]
     if any(converted) and (eqd2 or not all(converted)):
         raise InputError(f"Dose {converted.index(True) + 1} is already EQD2, so it can only be added to other EQD2.")

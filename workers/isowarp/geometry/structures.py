@@ -1,6 +1,6 @@
 """Anatomical structures, as stacks of planar contours in LPS mm."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,6 +80,33 @@ class StructureSet:
 
     def __len__(self) -> int:
         return len(self.structures)
+
+    def names_slices_of(self, image: Provenance | None) -> bool:
+        return image is not None and not set(self.image_uids).isdisjoint(s.sop_instance_uid for s in image.slices)
+
+    def names_image(self, image: Provenance | None) -> bool:
+        """By its series, or by any of its slices."""
+        return image is not None and (image.series_uid in self.series_uids or self.names_slices_of(image))
+
+    def check_drawn_on(
+        self, image: Provenance | None, role: str, others: Iterable[Provenance | None] = ()
+    ) -> tuple[str, ...]:
+        """Refuse a set that belongs to another patient or to one of the `others`, and return any doubt that remains.
+
+        A frame of reference does not settle it: a 4DCT's phases share one, and so may a CT and its CBCTs. `role` names
+        the image in the messages, as in "the fixed image".
+        """
+        if image and self.provenance and not self.provenance.same_patient(image):
+            raise InputError(f"The structures given for {role} are another patient's.")
+        if image is None or self.names_slices_of(image):
+            return ()
+        for other in filter(None, others):
+            is_named_phase = other.series_uid == image.series_uid and self.names_slices_of(other)
+            if is_named_phase or (self.names_image(other) and not self.names_image(image)):
+                raise InputError(f"The structures given for {role} were drawn on the other image.")
+        if self.names_image(image) or not (self.series_uids or self.image_uids):
+            return ()
+        return (f"The structures given for {role} name another series; check that they were drawn on this one.",)
 
     def find(self, name: str) -> Structure:
         """The structure with this name, in any letter case, or with the number written as "#3"."""

@@ -2,37 +2,81 @@
 
 import csv
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from isowarp.errors import InputError
+from isowarp.formats import Format
+from isowarp.geometry import Image
 from isowarp.geometry.dose import Dose
 from isowarp.io import itk, rt
+from isowarp.io.documents import read_json
 from isowarp.io.reading import is_research_file
-from isowarp.io.records import as_text
+from isowarp.io.records import as_text, write_record
 
 if TYPE_CHECKING:
     from isowarp.dose.histogram import Histogram
 
 
+@dataclass(frozen=True)
+class _Description:
+    """What an image file cannot say about a dose."""
+
+    units: str
+    dose_type: str
+    known: str | None
+    """The mask's path, from the dose's folder."""
+    notes: tuple[str, ...]
+
+
 def read_dose(path: str | Path) -> Dose:
-    """Read an RTDOSE, or a NIfTI, NRRD or MetaImage file whose values are Gy."""
-    if is_research_file(Path(path)):
-        return Dose(replace(itk.read_image(path), modality="RTDOSE"))
-    return rt.read_dose(path)
+    """Read an RTDOSE, or a NIfTI, NRRD or MetaImage file. That holds physical Gy, unless its description says not."""
+    if not is_research_file(path := Path(path)):
+        return rt.read_dose(path)
+    image = replace(itk.read_image(path), modality="RTDOSE")
+    return _as_described(image, _description_of(path)) if _description_of(path).exists() else Dose(image)
 
 
-def save_dose(dose: Dose, path: Path, known_path: Path) -> tuple[str, ...]:
-    """Write a dose, and beside it a mask of where it is known if that is not everywhere: ITK reads NaN as 0."""
+def save_dose(dose: Dose, path: Path, known_path: Path, *, described: bool = True) -> tuple[str, ...]:
+    """Write a dose, and beside it a mask of where it is known if that is not everywhere: ITK reads NaN as 0.
+
+    A dose that is more than physical Gy everywhere also gets a description for `read_dose`, unless `described` is off.
+    """
     itk.write_image(dose.image, path)
-    if dose.known.all():
-        known_path.unlink(missing_ok=True)
-        return ()
-    itk.write_array(dose.known.view(np.uint8), dose.grid, known_path)
-    mask = known_path.relative_to(path.parent)
-    return (f"The dose is unknown, not 0 Gy, where {mask} is 0: {1 - dose.known.mean():.1%} of the grid.",)
+    mask, notes = None, []
+    if not dose.known.all():
+        itk.write_array(dose.known.view(np.uint8), dose.grid, known_path)
+        mask = known_path.relative_to(path.parent).as_posix()
+        notes.append(f"The dose is unknown, not 0 Gy, where {mask} is 0: {1 - dose.known.mean():.1%} of the grid.")
+    if described and (mask or dose.units != "GY" or dose.dose_type != "PHYSICAL"):
+        facts = asdict(_Description(dose.units, dose.dose_type, mask, dose.notes))
+        write_record(_description_of(path), Format.DOSE_FILE.stamped(facts))
+    return tuple(notes)
+
+
+def _description_of(path: Path) -> Path:
+    """Not plain `.json`, which other tools put beside a NIfTI file."""
+    return path.with_name(path.name.removesuffix(".gz")).with_suffix(".isowarp.json")
+
+
+def _as_described(image: Image, path: Path) -> Dose:
+    from pydantic import TypeAdapter, ValidationError  # it takes a while to import
+
+    try:
+        facts = TypeAdapter(_Description).validate_python(
+            Format.DOSE_FILE.checked(read_json(path, f"the file {path.name}"))
+        )
+    except ValidationError as error:
+        raise InputError(f"The file {path.name}, which describes the dose, is damaged.") from error
+    if mask := facts.known:
+        known = itk.read_image(path.parent / mask) if (path.parent / mask).is_file() else None
+        if known is None or not known.grid.matches(image.grid):
+            raise InputError(f"The dose is partly unknown, and its mask {mask} is missing or does not fit it.")
+        image = replace(image, scanned=known.voxels != 0)
+    return Dose(image, facts.units, facts.dose_type, notes=facts.notes)
 
 
 def write_curves(histograms: Iterable["Histogram"], path: Path) -> None:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from isowarp.geometry import Transform
+from isowarp.errors import InputError
+from isowarp.geometry import DisplacementField, Grid, Image, Transform, frames_differ
 from isowarp.io import itk, rt
 from isowarp.io.reading import is_research_file
 from isowarp.io.rt.reg_roles import Role
@@ -20,4 +21,19 @@ def read_transform(path: str | Path, fixed: rt.Series, moving: rt.Series, *, sou
     """
     if is_reg(path):
         return rt.read_registration(path, fixed, moving, source=source)
-    return itk.read_transform(path, fixed.grid)
+    transform = itk.read_transform(path, fixed.grid)
+    if isinstance(transform, DisplacementField) and _is_reversed(transform.grid, fixed, moving):
+        raise InputError(
+            "The field lies on the moving image's grid and not on the fixed one's, so it runs the other way; "
+            "swap the images, or invert it."
+        )
+    return transform
+
+
+def _is_reversed(field: Grid, fixed: rt.Series, moving: rt.Series) -> bool:
+    """A dose may stand for its image. Within one frame of reference its grid serves both, so that proves nothing."""
+    is_dose = isinstance(moving, Image) and moving.modality == "RTDOSE"
+    if is_dose and not frames_differ(fixed.grid.frame_of_reference, moving.grid.frame_of_reference):
+        return False
+    tolerance_mm = 0.1 * min(field.spacing)
+    return field.matches(moving.grid, tolerance_mm) and not field.matches(fixed.grid, tolerance_mm)

@@ -28,7 +28,6 @@ def read_segments(dataset: Dataset, frame_of_reference: str, slices: Points | No
     shared = items(dataset, "SharedFunctionalGroupsSequence")
     per_frame = items(dataset, "PerFrameFunctionalGroupsSequence") or shared
     contours: defaultdict[int | None, list[Points]] = defaultdict(list)
-    # Bit-packed frames cannot be viewed in place, which `stored_frames` asks for and pydicom then logs for each.
     packed = integer(dataset, "BitsAllocated") == 1 and not dataset.file_meta.TransferSyntaxUID.is_compressed
     if packed:
         shape = (len(frames), integer(dataset, "Rows") or 0, integer(dataset, "Columns") or 0)
