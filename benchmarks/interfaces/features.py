@@ -41,7 +41,7 @@ class Load(Feature):
         isowarp.read(self.inputs / f"arriving{run}")
 
     def commands(self, run: int) -> list[list]:
-        return [["convert", self.inputs / f"arriving{run}", "--out", self.out]]
+        return [["convert", self.inputs / f"arriving{run}", "--out", self.out / str(run)]]
 
     def api(self, site: Site, run: int):
         return lambda: site.upload(self.inputs / f"arriving{run}")
@@ -90,12 +90,10 @@ class Propagate(Feature):
     label = "Propagate five structures"
 
     def library(self, run: int) -> None:
-        from isowarp.api.structures import save_structures
-
         fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
         drawn = isowarp.read_structures(self.moving / "structures.dcm", moving)
         carried = isowarp.propagate(drawn, fixed, moving, isowarp.read_transform(self.field, fixed, moving))
-        save_structures(carried, fixed, self.out)
+        carried.save(self.out)
 
     def commands(self, run: int) -> list[list]:
         given = ["--structures", self.moving / "structures.dcm", "--transform", self.field]

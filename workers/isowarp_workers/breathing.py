@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import isowarp
 from isowarp.io import dicom, itk, rt
+from isowarp.io.records import written_as_dicom
 from isowarp.io.sequences import load_phases
 from isowarp.progress import between
 from isowarp_platform import viewing
@@ -13,7 +14,7 @@ from isowarp_platform.motion.sequences import in_time
 from isowarp_platform.results.models import ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.motion_verdicts import propose_for_breath
-from isowarp_workers.outputs import device_name, written_as_dicom
+from isowarp_workers.outputs import device_name
 from isowarp_workers.tracking import drawn_structures
 
 

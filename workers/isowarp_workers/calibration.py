@@ -7,6 +7,7 @@ from isowarp.api import study as library
 from isowarp.errors import InputError
 from isowarp.geometry import Image
 from isowarp.geometry.rasterising import to_image
+from isowarp.io.saving import LIST_FILE
 from isowarp.progress import between
 from isowarp.settings.study import StudySettings
 from isowarp_platform.calibrations.models import CalibrationStudy
@@ -40,4 +41,5 @@ def calibrate(attempt: Attempt) -> None:
     )
     check_nobody_was_erased()
     found.save(attempt.scratch / "study")
+    (attempt.scratch / "study" / LIST_FILE).unlink()
     publish_study(attempt=attempt, study=study, folder=attempt.scratch / "study")

@@ -11,6 +11,7 @@ from isowarp.dose.histogram import Histogram, histogram
 from isowarp.geometry import DisplacementField, Grid, LinearTransform, structures
 from isowarp.geometry.dose import Dose
 from isowarp.io import rt
+from isowarp.io.records import written_as_dicom
 from isowarp.measurement import Measurement
 from isowarp_platform import storage, viewing
 from isowarp_platform.derivations.models import Derivation, Term
@@ -22,7 +23,7 @@ from isowarp_platform.radiotherapy.loading import load_dose, load_structures
 from isowarp_platform.radiotherapy.models import HistogramSet, Structure
 from isowarp_platform.results.models import Result, ResultStatus
 from isowarp_platform.results.services import publish_result
-from isowarp_workers.outputs import device_name, stored_transform, written_as_dicom
+from isowarp_workers.outputs import device_name, stored_transform
 
 
 def measure_histograms(attempt: Attempt) -> None:
@@ -135,7 +136,7 @@ def _save(folder: Path, dose: Dose, target: rt.Series, found: dict[Structure, Hi
         write_curves(found.values(), folder / "histograms.csv")
     return (
         *dose.notes,
-        *save_dose(dose, folder / "dose.nii.gz", folder / "known.nii.gz"),
+        *save_dose(dose, folder / "dose.nii.gz", folder / "known.nii.gz", described=False),
         *written_as_dicom(
             "RTDOSE", lambda: rt.write_dose(dose, target, folder / "dose.dcm", description="Accumulated")
         ),

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from isowarp.errors import InputError
 from isowarp.geometry import DisplacementField, Grid, Transform
 from isowarp.io import itk
 from isowarp_platform.results.models import Result
@@ -30,14 +29,6 @@ def stored_transform(result: Result, fixed: Grid) -> Transform:
     if isinstance(transform, DisplacementField) and transform.grid.matches(fixed):
         return DisplacementField(transform.displacement_mm, fixed)  # NIfTI rounds a grid to single precision
     return transform
-
-
-def written_as_dicom(noun: str, write: Callable[[], tuple[str, ...] | None]) -> tuple[str, ...]:
-    """The writer's notes, or why it refused: a result that DICOM cannot hold is still worth reviewing."""
-    try:
-        return write() or ()
-    except InputError as refusal:
-        return (f"No {noun} was written. {refusal}",)
 
 
 def device_name() -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from isowarp.geometry.rasterising import volume_cc
 from isowarp.geometry.structures import Structure
 from isowarp.io import rt
+from isowarp.io.records import written_as_dicom
 from isowarp.measurement import Measurement
 from isowarp.progress import between
 from isowarp_platform import storage, viewing
@@ -15,7 +16,7 @@ from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.registrations.models import Registration
 from isowarp_platform.results.models import Result, ResultStatus
 from isowarp_platform.results.services import publish_result
-from isowarp_workers.outputs import device_name, stored_transform, written_as_dicom
+from isowarp_workers.outputs import device_name, stored_transform
 
 
 def propagate_structures(attempt: Attempt) -> None:

@@ -11,6 +11,7 @@ from isowarp.api.registration import reading_notes, unlike_training
 from isowarp.geometry import DisplacementField, Image, LinearTransform, Transform
 from isowarp.geometry.rasterising import to_image
 from isowarp.io import itk, rt
+from isowarp.io.records import written_as_dicom
 from isowarp.progress import between
 from isowarp.registration.transforms import field_on
 from isowarp.settings.learned import RegistrationTraining
@@ -25,7 +26,7 @@ from isowarp_platform.registrations.services import method_of
 from isowarp_platform.results.models import Proposal, ProposedVerdict, ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.judging import judge_request, save_quality
-from isowarp_workers.outputs import FIELD_FILE, LINEAR_FILE, device_name, written_as_dicom
+from isowarp_workers.outputs import FIELD_FILE, LINEAR_FILE, device_name
 from isowarp_workers.registration_scene import as_scanned, write_scene
 
 

@@ -12,7 +12,7 @@ from isowarp.api.segmentation import Segmentation as Segmented
 from isowarp.errors import InputError
 from isowarp.geometry.structures import Structure
 from isowarp.io import rt
-from isowarp.io.records import write_record
+from isowarp.io.records import write_record, written_as_dicom
 from isowarp.measurement import Measurement
 from isowarp.progress import between
 from isowarp.segmentation.engine import solve
@@ -31,7 +31,6 @@ from isowarp_platform.radiotherapy.loading import load_structures, set_hashes
 from isowarp_platform.results.models import Proposal, ResultStatus
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.atlas_libraries import invite_another_worker, load_version
-from isowarp_workers.outputs import written_as_dicom
 
 UNCERTAINTY_NOTE = "The spread of the atlases' contours. It cannot show an error that all of them share."
 SHOWN_ABOVE_MM = 0.3

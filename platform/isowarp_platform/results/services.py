@@ -8,6 +8,7 @@ from django.http import FileResponse, Http404
 
 from isowarp import __version__
 from isowarp.errors import InputError
+from isowarp.io.saving import LIST_FILE
 from isowarp.measurement import Measurement
 from isowarp_platform import storage
 from isowarp_platform.accounts.access import Action, require
@@ -43,6 +44,7 @@ def publish_result(
     """
     job = attempt.job
     request = computation_of(job)
+    (folder / LIST_FILE).unlink(missing_ok=True)  # It only guards a folder that is saved into again.
     files = sorted(filter(Path.is_file, folder.iterdir()))
     with ThreadPoolExecutor() as pool:
         hashes = pool.map(storage.file_sha256, files)
