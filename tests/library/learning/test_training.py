@@ -43,7 +43,7 @@ def test_a_loss_that_is_no_number_stops_the_training():
 def test_a_damaged_folder_is_refused(tmp_path, text):
     (tmp_path / "model.json").write_text(text)
     (tmp_path / "checkpoint.safetensors").write_text(text)
-    with pytest.raises(InputError, match="damaged|not valid JSON|nested more than"):
+    with pytest.raises(InputError, match=r"damaged|not valid JSON|nested more than"):
         read_card(tmp_path)
     with pytest.raises(InputError, match="damaged"):
         CheckpointFile(tmp_path, "walk").load()
