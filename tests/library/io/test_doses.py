@@ -31,3 +31,5 @@ def test_eqd2_and_unknown_voxels_survive_and_a_lost_mask_is_refused(tmp_path):
     (tmp_path / "known.nii.gz").unlink()
     with pytest.raises(isowarp.InputError, match="is missing"):
         isowarp.read_dose(tmp_path / "dose.nii.gz")
+    with pytest.raises(isowarp.InputError, match="EQD2, partly unknown"):
+        isowarp.read_dose((tmp_path / "dose.nii.gz").rename(tmp_path / "downloaded.nii.gz"))

@@ -69,10 +69,17 @@ def write_image(image: Image, path: str | Path, *, labels: bool = False) -> None
     write_array(voxels, image.grid, path)
 
 
-def write_array(voxels: NDArray[Any], grid: Grid, path: str | Path) -> None:
-    """Write an array of the grid's shape in its own type. Unlike an Image, it may hold infinities."""
+def write_array(voxels: NDArray[Any], grid: Grid, path: str | Path, *, note: str = "") -> None:
+    """Write an array of the grid's shape in its own type. Unlike an Image, it may hold infinities.
+
+    A NIfTI file keeps the first 79 bytes of the `note`.
+    """
     voxels = voxels[0] if grid.is_2d else voxels
-    _write(voxels, _geometry(grid, voxels.ndim), Path(path))
+    _write(voxels, _geometry(grid, voxels.ndim), Path(path), note)
+
+
+def read_note(path: Path) -> str:
+    return nifti.read_header(path).note if _is_nifti(path) else ""
 
 
 def read_field(path: str | Path) -> DisplacementField:
@@ -266,7 +273,7 @@ def _domain(transform: sitk.Transform) -> Grid:
     return _grid_of(domain)
 
 
-def _write(values: NDArray[Any], geometry: Geometry, path: Path) -> None:
+def _write(values: NDArray[Any], geometry: Geometry, path: Path, note: str = "") -> None:
     if not path.name.endswith(RESEARCH_SUFFIXES):
         raise InputError(f"The name of an image file ends in one of {', '.join(RESEARCH_SUFFIXES)}.")
     with _explained("ITK cannot write the image there"):
@@ -274,16 +281,16 @@ def _write(values: NDArray[Any], geometry: Geometry, path: Path) -> None:
         # Written beside its destination and then moved, so that a failure leaves no half of a file.
         with TemporaryDirectory(prefix=".isowarp-", dir=path.parent) as folder:
             if _is_nifti(path):
-                _write_nifti(values, geometry, Path(folder, path.name))
+                _write_nifti(values, geometry, Path(folder, path.name), note)
             else:
                 sitk.WriteImage(_placed(values, geometry), Path(folder, path.name))
             for written in Path(folder).iterdir():
                 shutil.move(written, path.with_name(written.name))
 
 
-def _write_nifti(values: NDArray[Any], geometry: Geometry, path: Path) -> None:
+def _write_nifti(values: NDArray[Any], geometry: Geometry, path: Path, note: str) -> None:
     rank = len(geometry[0])
     with TemporaryDirectory(prefix="isowarp-") as folder:
         sitk.WriteImage(_placed(values[(slice(2),) * rank], geometry), Path(folder, "small.nii"))
         small_file = Path(folder, "small.nii").read_bytes()
-    nifti.write(values if values.ndim > rank else values[..., None], values.shape[:rank][::-1], small_file, path)
+    nifti.write(values if values.ndim > rank else values[..., None], values.shape[:rank][::-1], small_file, path, note)

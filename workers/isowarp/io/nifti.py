@@ -4,17 +4,18 @@ It still interprets and composes the geometry, through the header of a file of o
 """
 
 import errno
+import gzip
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from itertools import chain
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from isal import igzip, isal_zlib
@@ -28,6 +29,7 @@ BEST_DEFLATION = 1032
 """No file holds more values than this for each of its bytes, whatever its header claims."""
 _HEADER_BYTES = 348
 _FIRST_VOXEL_BYTE = _HEADER_BYTES + 4
+_NOTE = slice(148, 228)
 _LONGEST_AXIS = 2**15 - 1
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _COMPLEX_TYPES, _COLOUR_TYPES = (32, 1792, 2048), (128, 2304)
@@ -36,6 +38,8 @@ _SECONDS_BY_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _BLOCK_BYTES = 2**20
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x04\xff"
 _LAST_DEFLATE_BLOCK = b"\x03\x00"
+_DeflateError = cast(type[Exception], isal_zlib.error)
+_unzipping: Callable[..., BufferedIOBase] = igzip.IGzipFile
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,10 @@ class Header:
         """Along the fourth axis, and whether it is known to be in seconds. ITK would give 1 for a missing one."""
         seconds = _SECONDS_BY_UNIT.get(self.content[123] & 0x38)
         return self.numbers("f", 92)[0] * (seconds or 1), seconds is not None
+
+    @property
+    def note(self) -> str:
+        return self.content[_NOTE].partition(b"\0")[0].decode(errors="replace")
 
     def of_one_voxel(self) -> bytes:
         """A whole file with this geometry. ITK would take any field of one slice for 2D, and lose its place."""
@@ -107,10 +115,10 @@ def read_header(path: Path) -> Header:
 def _opened(path: Path) -> Iterator[BufferedIOBase]:
     with path.open("rb") as raw:
         try:
-            yield igzip.IGzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_HEADER[:2] else raw
+            yield _unzipping(fileobj=raw) if raw.peek(2)[:2] == _GZIP_HEADER[:2] else raw
         except EOFError as error:
             raise InputError("The NIfTI file is truncated: it ends before its last voxel.") from error
-        except (igzip.BadGzipFile, isal_zlib.error) as error:
+        except (gzip.BadGzipFile, _DeflateError) as error:
             raise InputError("The NIfTI file is damaged: its compressed data is corrupt.") from error
 
 
@@ -139,7 +147,7 @@ def _checked(header: Header, file_bytes: int) -> np.dtype[Any]:
     return stored_type
 
 
-def write(values: NDArray[Any], sizes: tuple[int, ...], small_file: bytes, path: Path) -> None:
+def write(values: NDArray[Any], sizes: tuple[int, ...], small_file: bytes, path: Path, note: str) -> None:
     """Write values, with components last, under the header of a smaller file that is like theirs but for its sizes."""
     if max(sizes) > _LONGEST_AXIS:
         raise InputError(f"A NIfTI file holds up to {_LONGEST_AXIS:,} voxels or frames along an axis.")
@@ -147,6 +155,7 @@ def write(values: NDArray[Any], sizes: tuple[int, ...], small_file: bytes, path:
     if len(header) < _FIRST_VOXEL_BYTE:  # On a full disk, ITK leaves a short file and raises nothing.
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     struct.pack_into(f"={len(sizes)}h", header, 42, *sizes)
+    struct.pack_into("79s", header, _NOTE.start, note.encode())
     blocks = chain([memoryview(header)], _blocks(values))
     with path.open("wb") as file:
         file.writelines(_zipped(blocks) if path.suffix == ".gz" else blocks)
