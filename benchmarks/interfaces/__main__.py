@@ -1,8 +1,10 @@
 """Time every feature through the library, the command, the API and the page, cold and warm, at two sizes.
 
 python -m benchmarks.interfaces [--folder FOLDER] [--sizes small large] [--features register ...] [--ways api ...]
+python -m benchmarks.interfaces --added
 
-A `--folder` keeps the inputs, the uploads and the compiled programs for another run. The inputs are simulated.
+`--added` measures what the platform adds to a warm job. A `--folder` keeps the inputs, the uploads and the compiled
+programs for another run. The inputs are simulated.
 """
 
 import argparse
@@ -16,18 +18,21 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from benchmarks.interfaces import ways
-from benchmarks.interfaces.features import FEATURES
+from benchmarks.interfaces.features import CLASSIC, RUNS, WAYS, Feature
+from benchmarks.interfaces.learned import LEARNED
 from benchmarks.interfaces.site import Site
 
-WAYS = ("command", "library", "api", "page")
+FEATURES = CLASSIC + LEARNED
 MODEL_STEPS = 20
 """A network takes as long however well it was trained."""
 
 
 def prepare(folder: Path, sizes: list[str]) -> None:
     """For each size, write the inputs and make an installation that holds them."""
-    from benchmarks.interfaces.inputs import RUNS, SIZES, write_inputs
+    from benchmarks.interfaces.inputs import SIZES, write_inputs
     from tests.support.platform_server import Server
 
     for size in sizes:
@@ -38,14 +43,12 @@ def prepare(folder: Path, sizes: list[str]) -> None:
         write_inputs(SIZES[size], inputs)
         with Server.create(folder / size) as server:
             site = Site(server)
-            site.upload(*(inputs / name for name in ("pair", "xrays", "cine", "4dct")))
+            site.upload(*(inputs / name for name in ("pair", "imported", "xrays", "cine", "4dct")))
             site.upload(*(inputs / f"target{run}" for run in range(RUNS)))
             site.add_library(size, inputs / "atlases")
-            if size == "small":
-                scans = [site.patient(size, "pair").volume("moving"), site.patient(size, "xrays").volume("ct")]
-                for kind in ("registration", "xray"):
-                    trained = server.data / "models" / site.train(kind, scans, MODEL_STEPS)
-                    shutil.copytree(trained, inputs / "models" / kind)
+            for kind in ("registration", "xray"):
+                trained = server.data / "models" / site.train(kind, site.two_scans(size), {"steps": MODEL_STEPS})
+                shutil.copytree(trained, inputs / "models" / kind)
         (folder / size / "tokens").write_text(server.tokens["admin"])
 
 
@@ -62,29 +65,45 @@ def serving(folder: Path) -> Iterator[Site]:
             yield Site(server)
 
 
-def measure(folder: Path, size: str, names: list[str], chosen: list[str]) -> None:
+def measure(folder: Path, size: str, features: list[Feature], chosen: list[str]) -> None:
     seconds: dict[str, dict[str, list[float]]] = defaultdict(dict)
 
     def each(way: str, timer) -> None:
         for feature in features:
+            if way not in feature.ways:
+                continue
             seconds[feature.label][way] = timer(feature)
             print(size, way, feature.label, *(f"{value:.2f}" for value in seconds[feature.label][way]), file=sys.stderr)
 
-    with TemporaryDirectory(dir=folder) as outputs:
-        kinds = [kind for kind in FEATURES if kind.__name__.lower() in names and (size == "small" or not kind.model)]
-        features = [kind(size, folder / "inputs", Path(outputs)) for kind in kinds]
-        for way in chosen:
-            if way in ("command", "library"):
-                each(way, getattr(ways, f"by_{way}"))
-            elif way == "api":
-                with serving(folder) as site:
-                    each(way, partial(ways.by_api, site))
-            else:
-                with serving(folder) as site, ways.browsing(site) as page:
-                    each(way, partial(ways.by_page, site, page))
+    for way in chosen:
+        if way in ("command", "library"):
+            each(way, getattr(ways, f"by_{way}"))
+        elif way == "api":
+            with serving(folder) as site:
+                each(way, partial(ways.by_api, site))
+        else:
+            with serving(folder) as site, ways.browsing(site) as page:
+                each(way, partial(ways.by_page, site, page))
     print(f"\n| {size.capitalize()} inputs: cold / warm, in s | {' | '.join(chosen)} |\n{'|---' * (1 + len(chosen))}|")
     for label, row in seconds.items():
-        print(f"| {label} |", *(" / ".join(f"{value:.1f}" for value in row[way]) + " |" for way in chosen), flush=True)
+        print(f"| {label} |", *(f"{_cell(row.get(way))} |" for way in chosen), flush=True)
+
+
+def _cell(seconds: list[float] | None) -> str:
+    return " / ".join(f"{value:.1f}" for value in seconds) if seconds else "none"
+
+
+def measure_added(folder: Path, size: str, features: list[Feature]) -> None:
+    print(f"\n| {size.capitalize()} inputs, in s | Library | API | Added | Least to most |\n{'|---' * 5}|")
+    with serving(folder) as site:
+        for feature in features:
+            if "api" in feature.ways and feature.is_job:
+                library, api = np.transpose(ways.in_turns(site, feature))
+                medians = " | ".join(f"{np.median(values):.1f}" for values in (library, api, api - library))
+                print(
+                    f"| {feature.label} | {medians} | {min(api - library):.1f} to {max(api - library):.1f} |",
+                    flush=True,
+                )
 
 
 def main() -> None:
@@ -94,6 +113,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=("small", "large"), default=["small", "large"])
     parser.add_argument("--features", nargs="*", choices=names, default=names)
     parser.add_argument("--ways", nargs="*", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--added", action="store_true")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).resolve()
@@ -104,7 +124,13 @@ def main() -> None:
         configure()
         prepare(folder, given.sizes)
         for size in given.sizes:
-            measure(folder / size, size, given.features, given.ways)
+            with TemporaryDirectory(dir=folder) as outputs:
+                kinds = [kind for kind in FEATURES if kind.__name__.lower() in given.features]
+                features = [kind(size, folder / size / "inputs", Path(outputs)) for kind in kinds]
+                if given.added:
+                    measure_added(folder / size, size, features)
+                else:
+                    measure(folder / size, size, features, given.ways)
 
 
 if __name__ == "__main__":

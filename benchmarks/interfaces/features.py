@@ -5,9 +5,12 @@ from pathlib import Path
 import isowarp
 from benchmarks.interfaces.site import Site
 
+RUNS = 6
+"""The platform does not stage a file or register an atlas twice, so those features get a new input for each run."""
+WAYS = ("command", "library", "api", "page")
 ORGANS = ("Tumour", "Right lung", "Left lung", "Heart", "Liver")
 STUDY = {"deformations": 20, "estimates": 0, "pairs": 0}
-TRAINING_STEPS = 30
+TRIAL = "breathing"
 
 
 class Feature:
@@ -18,13 +21,17 @@ class Feature:
 
     label: str
     model = ""
-    """The kind of trained model that it uses. Those are timed at the small size only."""
+    """The kind of trained model that it uses."""
+    ways = WAYS
+    is_job = True
+    """Whether the API does the library's work, so that their times can be compared."""
 
     def __init__(self, size: str, inputs: Path, outputs: Path) -> None:
         self.size, self.inputs, self.out = size, inputs, outputs / type(self).__name__.lower()
         self.fixed, self.moving = inputs / "pair" / "fixed", inputs / "pair" / "moving"
         self.model_folder = inputs / "models" / self.model
         self.model_option = ["--model", self.model_folder] if self.model else []
+        self.two_scans = [self.moving, inputs / "xrays" / "ct"]
         self.field = outputs / "register" / "field.nii.gz"
 
     def load(self, loader):
@@ -35,7 +42,7 @@ class Feature:
 
 
 class Load(Feature):
-    label = "Read, convert or upload a CT"
+    label, is_job = "Read, convert or upload a CT", False
 
     def library(self, run: int) -> None:
         isowarp.read(self.inputs / f"arriving{run}")
@@ -84,6 +91,31 @@ class Register(Feature):
     def page(self, site: Site, page, run: int) -> None:
         patient = site.patient(self.size, "pair")
         page.goto(f"/patients/{patient.id}/register/?fixed={patient.volume('fixed')}&moving={patient.volume('moving')}")
+
+
+class Judge(Feature):
+    label = "Judge another system's REG"
+
+    def __init__(self, size: str, inputs: Path, outputs: Path) -> None:
+        super().__init__(size, inputs, outputs)
+        self.fixed, self.moving, self.reg = (inputs / "imported" / n for n in ("fixed", "moving", "registration.dcm"))
+
+    def library(self, run: int) -> None:
+        fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
+        isowarp.judge(fixed, moving, isowarp.read_transform(self.reg, fixed, moving)).save(self.out)
+
+    def commands(self, run: int) -> list[list]:
+        return [["qa", self.fixed, self.moving, "--transform", self.reg, "--out", self.out]]
+
+    def api(self, site: Site, run: int):
+        patient = site.patient(self.size, "imported")
+        pair = {f"{role}_id": patient.volume(role) for role in ("fixed", "moving")}
+        return site.request("/registrations/import", reg_id=patient.rt_object("registration")["id"], **pair)
+
+    def page(self, site: Site, page, run: int) -> None:
+        patient = site.patient(self.size, "imported")
+        pair = f"fixed={patient.volume('fixed')}&moving={patient.volume('moving')}"
+        page.goto(f"/regs/{patient.rt_object('registration')['id']}/import/?{pair}")
 
 
 class Propagate(Feature):
@@ -182,16 +214,25 @@ class Track(Feature):
 
 
 class Breathe(Feature):
-    label = "Model a 4DCT"
+    """The platform judges the phase that moves furthest, so the library and the command are asked to as well."""
+
+    label = "Model a 4DCT, and judge one phase"
 
     def library(self, run: int) -> None:
         phases = isowarp.read_phases(self.inputs / "4dct" / "phases")
         drawn = isowarp.read_structures(self.inputs / "4dct" / "structures.dcm", phases.images[0])
-        isowarp.model_breathing(phases, drawn).save(self.out)
+        breath, furthest = isowarp.model_breathing(phases, drawn), phases.images[phases.index_of(50)]
+        breath.save(self.out)
+        isowarp.judge(phases.images[0], furthest, breath.field_at(50))
 
     def commands(self, run: int) -> list[list]:
         folder = self.inputs / "4dct"
-        return [["breathing", folder / "phases", "--structures", folder / "structures.dcm", "--out", self.out]]
+        phases, field = folder / "phases", self.out / "fields" / "phase-50.nii.gz"
+        pair = [phases, phases, "--fixed-volume=Gated 0%", "--moving-volume=Gated 50%"]
+        return [
+            ["breathing", phases, "--structures", folder / "structures.dcm", "--out", self.out],
+            ["qa", *pair, "--transform", field, "--out", self.out],
+        ]
 
     def api(self, site: Site, run: int):
         return site.request("/breathing-models", **site.patient(self.size, "4dct").drawn_reference())
@@ -230,16 +271,15 @@ class Calibrate(Feature):
     def library(self, run: int) -> None:
         from isowarp.settings.study import StudySettings
 
-        scans = [(isowarp.read(folder), None) for folder in (self.moving, self.inputs / "xrays" / "ct")]
+        scans = [(isowarp.read(folder), None) for folder in self.two_scans]
         isowarp.calibrate(scans, StudySettings(**STUDY)).save(self.out)
 
     def commands(self, run: int) -> list[list]:
         settings = [f"--{name}={value}" for name, value in STUDY.items()]
-        return [["calibrate", self.moving, self.inputs / "xrays" / "ct", *settings, "--out", self.out]]
+        return [["calibrate", *self.two_scans, *settings, "--out", self.out]]
 
     def api(self, site: Site, run: int):
-        volumes = site.patient(self.size, "pair").volume("moving"), site.patient(self.size, "xrays").volume("ct")
-        scans = [{"volume_id": volume} for volume in volumes]
+        scans = [{"volume_id": volume} for volume in site.two_scans(self.size)]
         return site.request("/calibration-studies", department_id=site.department, scans=scans, settings=STUDY)
 
     def page(self, site: Site, page, run: int) -> None:
@@ -252,48 +292,16 @@ class Calibrate(Feature):
             page.locator(f"input[name$={name}]").fill(str(value))
 
 
-class Train(Feature):
-    label = f"Train a motion model, {TRAINING_STEPS} steps"
+class Commission(Feature):
+    """It makes its own phantoms, with 6 mm voxels for the small size and 3 mm for the large."""
+
+    label, ways = "Commission, one trial", ("command", "library")
 
     def library(self, run: int) -> None:
-        from isowarp.settings.motion import MotionTraining
-
-        cines, settings = [isowarp.read_cine(self.inputs / "cine" / "frames")], MotionTraining(steps=TRAINING_STEPS)
-        isowarp.train_motion(cines, self.out / f"library{run}", settings=settings)
+        isowarp.commission([TRIAL], coarse=self.size == "small").save(self.out)
 
     def commands(self, run: int) -> list[list]:
-        frames = self.inputs / "cine" / "frames"
-        return [["train", "motion", frames, f"--steps={TRAINING_STEPS}", "--out", self.out / f"command{run}"]]
-
-    def api(self, site: Site, run: int):
-        volumes = [site.patient(self.size, "cine").drawn_reference()["reference_id"]]
-        return site.request("/models/motion", name="Timed", volume_ids=volumes, settings={"steps": TRAINING_STEPS})
-
-    def page(self, site: Site, page, run: int) -> None:
-        page.goto("/models/new/")
-        for row in page.locator("tbody tr").all():
-            row.locator("select").select_option("training" if self.size in row.inner_text() else "")
-        page.get_by_label("Name").fill("Timed")
-        page.locator("main summary").click()
-        page.locator("input[name$=steps]").fill(str(TRAINING_STEPS))
+        return [["commission", f"--only={TRIAL}", *["--coarse"] * (self.size == "small"), "--out", self.out]]
 
 
-class LearnedRegister(Register):
-    label, model = "Register with a model, and judge", "registration"
-
-    def page(self, site: Site, page, run: int) -> None:
-        super().page(site, page, run)
-        page.get_by_text("Method and settings").click()
-        page.locator("[name=method][value=learned]").check()
-
-
-class LearnedLocate(Locate):
-    label, model = "Locate with a model", "xray"
-
-    def page(self, site: Site, page, run: int) -> None:
-        super().page(site, page, run)
-        page.locator("[name=model]").select_option(site.model(self.model), force=True)
-
-
-FEATURES = (Load, Register, Propagate, Accumulate, Segment, Track, Breathe, Locate, Calibrate, Train)
-FEATURES += (LearnedRegister, LearnedLocate)
+CLASSIC = (Load, Register, Judge, Propagate, Accumulate, Segment, Track, Breathe, Locate, Calibrate, Commission)

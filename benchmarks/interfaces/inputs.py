@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from isowarp import Cine, Image, phantoms, write_image
+from benchmarks.interfaces.features import RUNS
+from isowarp import Cine, Image, LinearTransform, phantoms, write_image
 from isowarp.geometry import Provenance
 from isowarp.geometry.couch import Setup
 from isowarp.geometry.projection import gantry_camera
@@ -15,9 +16,6 @@ from isowarp.io import dicom, rt
 from isowarp.xray.simulation import Acquisition, simulate
 from isowarp_cli import demo_courses
 from tests.support import cine, people, xrays
-
-RUNS = 4
-"""The platform does not stage a file or register an atlas twice, so those features get a new input for each run."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +70,13 @@ def _series(image: Image, folder: Path, source: Provenance, description: str) ->
 
 def _pair(size: Size, root: Path) -> None:
     folder = root / "pair"
-    source = _patient(folder)
+    source, other, imported = _patient(folder), _patient(root / "imported"), []
     for seed, (name, motion) in enumerate({"fixed": phantoms.Breathing(13), "moving": phantoms.SetupError()}.items()):
         scan = _scan(size.ct, motion, seed)
         series = _series(scan.image, folder / name, source, name)
         demo_courses.write_course(folder / name, series, scan.labels, demo_courses.COURSE)
+        imported.append(_series(scan.image, root / "imported" / name, other, name))
+    rt.write_registration(LinearTransform(), *imported, root / "imported" / "registration.dcm")
     for run in range(RUNS):
         _series(scan.image, root / f"arriving{run}", _patient(root / f"arriving{run}"), "arriving")
     _xrays(size, root)

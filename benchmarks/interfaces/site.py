@@ -55,12 +55,15 @@ class Site:
     def library(self, name: str) -> str:
         return next(one["id"] for one in self.listed("/atlas-libraries") if one["name"] == name)
 
-    def train(self, kind: str, volume_ids: list[str], steps: int) -> str:
-        self.request(f"/models/{kind}", name=kind, volume_ids=volume_ids, settings={"steps": steps})()
+    def train(self, kind: str, volume_ids: list[str], settings: dict) -> str:
+        self.request(f"/models/{kind}", name=kind, volume_ids=volume_ids, settings=settings)()
         return self.model(kind)
 
+    def two_scans(self, size: str) -> list[str]:
+        return [self.patient(size, "pair").volume("moving"), self.patient(size, "xrays").volume("ct")]
+
     def model(self, kind: str) -> str | None:
-        return self.listed(f"/models?kind={kind}")[0]["id"] if kind else None
+        return self.listed(f"/models?kind={kind}&search={kind}")[0]["id"] if kind else None
 
     def patient(self, size: str, name: str) -> "Patient":
         return Patient(self, next(one["id"] for one in self.listed("/patients") if one["dicom_id"] == f"{size}-{name}"))

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks.interfaces.features import Feature
+from benchmarks.interfaces.features import RUNS, Feature
 from benchmarks.interfaces.site import Site
 from benchmarks.isolation import in_new_process, timed
 
@@ -50,6 +50,16 @@ def _called_twice(feature: Feature) -> list[float]:
 def by_api(site: Site, feature: Feature) -> list[float]:
     """From the request until asking for the job shows that it has succeeded."""
     return [timed(feature.api(site, run))[1] for run in (0, 1)]
+
+
+def in_turns(site: Site, feature: Feature) -> list[tuple[float, float]]:
+    """Warm times of the library and the API. They take turns, since the machine's speed drifts."""
+
+    def settled(work: Callable[[], object]) -> float:
+        os.sync()
+        return timed(work)[1]
+
+    return [(settled(partial(feature.library, run)), settled(feature.api(site, run))) for run in range(RUNS)][1:]
 
 
 def by_page(site: Site, page, feature: Feature) -> list[float]:
