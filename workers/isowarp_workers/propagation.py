@@ -1,9 +1,12 @@
 """The propagation task."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
+from isowarp.geometry import Image
 from isowarp.geometry.rasterising import volume_cc
-from isowarp.geometry.structures import Structure
+from isowarp.geometry.structures import Structure, StructureSet
 from isowarp.io import rt
 from isowarp.io.records import written_as_dicom
 from isowarp.measurement import Measurement
@@ -37,19 +40,14 @@ def propagate_structures(attempt: Attempt) -> None:
         progress=between(attempt.report, 0.2, 0.7),
     )
     attempt.report(0.7, "Reading the registration's error inside the structures")
-    proposed = propose_for_structures(request, source, list(carried))
+    folder = attempt.scratch / "result"
+    with ThreadPoolExecutor(1) as pool:
+        saved = pool.submit(_save, folder, carried, fixed)
+        proposed = propose_for_structures(request, source, list(carried))
     volumes = [
         replace(_volume(str(row.id), row.label, drawn[row], after), structure=row.label)
         for row, after in zip(drawn, carried, strict=True)
     ]
-    attempt.report(0.8, "Saving the result")
-    folder, label = attempt.scratch / "result", carried.label
-    viewing.write_contours(folder / "viewer", carried)
-    notes = written_as_dicom(
-        "RTSTRUCT", lambda: rt.write_structures(carried, fixed, folder / "structures.dcm", description=label)
-    ) + written_as_dicom(
-        "SEG", lambda: rt.write_segmentation(carried, fixed, folder / "segmentation.dcm", description=label)
-    )
     publish_result(
         attempt=attempt,
         folder=folder,
@@ -64,11 +62,20 @@ def propagate_structures(attempt: Attempt) -> None:
         settings={},
         device=device_name(),
         measurements=[*volumes, *proposed.measurements],
-        details={"notes": notes},
+        details={"notes": saved.result()},
         sources=[source],
         proposal=proposed.proposal,
         versions=proposed.versions,
         parts=[structure.name for structure in carried],
+    )
+
+
+def _save(folder: Path, carried: StructureSet, fixed: Image) -> tuple[str, ...]:
+    viewing.write_contours(folder / "viewer", carried)
+    return written_as_dicom(
+        "RTSTRUCT", lambda: rt.write_structures(carried, fixed, folder / "structures.dcm", description=carried.label)
+    ) + written_as_dicom(
+        "SEG", lambda: rt.write_segmentation(carried, fixed, folder / "segmentation.dcm", description=carried.label)
     )
 
 

@@ -48,6 +48,7 @@ def publish_result(
     files = sorted(filter(Path.is_file, folder.iterdir()))
     with ThreadPoolExecutor() as pool:
         hashes = pool.map(storage.file_sha256, files)
+        storage.sync(storage.tree(folder))  # so that the disk works meanwhile
     result = Result(
         job=job,
         patient_id=job.patient_id,
