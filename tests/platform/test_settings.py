@@ -42,7 +42,7 @@ for name in ("pydicom", "pynetdicom.dul", "python_multipart.multipart", "isowarp
 def test_libraries_that_quote_patient_data_print_nothing(tmp_path):
     run = subprocess.run([sys.executable, "-c", QUOTING], env=environment(tmp_path), cwd=ROOT, capture_output=True)
     (line,) = run.stderr.splitlines()
-    assert line.endswith(b"from isowarp_platform.")
+    assert b": from isowarp_platform. pid=" in line
 
 
 def test_the_migrations_match_the_models(db):

@@ -38,7 +38,7 @@ def model_phases(attempt: Attempt) -> None:
     folder, series = attempt.scratch / "result", attempt.scratch / "series"
     viewing.write_volume(folder / "viewer", result.mid_position)
     itk.write_image(result.mid_position, folder / "mid-position.nii.gz")
-    notes = written_as_dicom("mid-position series", lambda: result.save_mid_position(series))
+    notes = result.save_mid_position(series)
     if result.structures:
         viewing.write_contours(folder / "viewer", result.outlines)
         on_phase = (result.outlines, phases.images[reference], folder / "structures.dcm")

@@ -136,7 +136,7 @@ def _save(folder: Path, dose: Dose, target: rt.Series, found: dict[Structure, Hi
         write_curves(found.values(), folder / "histograms.csv")
     return (
         *dose.notes,
-        *save_dose(dose, folder / "dose.nii.gz", folder / "known.nii.gz", described=False),
+        *save_dose(dose, folder / "dose.nii.gz", folder / "known.nii.gz"),
         *written_as_dicom(
             "RTDOSE", lambda: rt.write_dose(dose, target, folder / "dose.dcm", description="Accumulated")
         ),

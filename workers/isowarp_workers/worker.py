@@ -4,6 +4,7 @@ Celery only listens, in a thread of its own. Were jobs run inside its tasks, a l
 broker and outlast the broker's time for an acknowledgement.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -40,6 +41,7 @@ AWAITED = (JobKind.LOCATION, JobKind.STREAM, JobKind.STAGING, JobKind.REGISTRATI
 
 def run_worker(queues: Sequence[Queue], *, parent_pid: int | None = None) -> NoReturn:
     """Work until told to stop. With `parent_pid`, also stop if that process dies without saying so."""
+    gc.set_threshold(5_000)  # The command's is so high that a cycle could keep a job's volumes for many jobs more.
     lanes, care = lanes_for(queues), Care(queues)
     if settings.WARM_UP:
         _load(queues, lanes[0])

@@ -1,5 +1,6 @@
 """`isowarp qa`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -81,6 +82,9 @@ def command(
         ours = isowarp.read(fixed, fixed_volume, allow_gaps=allow_gaps)
         theirs = isowarp.read(moving, moving_volume, allow_gaps=allow_gaps)
         drawn = StructureFiles(ours, theirs, fixed_structures, moving_structures)
+        read_back = partial(
+            isowarp.read_transform, fixed=theirs, moving=ours, source=OTHER.get(inverse_source), is_inverse=True
+        )
         quality = isowarp.judge(
             ours,
             theirs,
@@ -93,9 +97,7 @@ def command(
                 **drawn.pairs(check or ()),
             },
             landmarks=landmarks_from(check_landmarks or ()),
-            inverse=isowarp.read_transform(inverse, theirs, ours, source=OTHER.get(inverse_source))
-            if inverse
-            else None,
+            inverse=read_back(inverse) if inverse else None,
             dose=isowarp.read_dose(dose) if dose else None,
             dose_on=dose_on,
             different_patients=different_patients,

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from ninja import Field, Router, Schema
 from ninja.pagination import paginate
 
-from isowarp.dose.contributions import MAX_FRACTIONS
+from isowarp.dose.contributions import MAX_DOSES, MAX_FRACTIONS
 from isowarp.errors import InputError
 from isowarp.io.rt.structure_reading import MAX_STRUCTURES
 from isowarp_platform.audit.services import record_view
@@ -44,7 +44,7 @@ class OwnRatio(StrictSchema):
 
 class NewAccumulation(StrictSchema):
     target_id: UUID
-    doses: list[DoseTerm] = Field(max_length=MAX_FRACTIONS)
+    doses: list[DoseTerm] = Field(max_length=MAX_DOSES)
     alpha_beta_gy: float | None = None
     alpha_beta_in: list[OwnRatio] = Field([], max_length=MAX_STRUCTURES)
     structure_ids: list[UUID] = Field([], max_length=MAX_STRUCTURES)

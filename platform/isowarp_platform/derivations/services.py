@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from isowarp.dose.contributions import MAX_FRACTIONS, Contribution, check_contributions
+from isowarp.dose.contributions import Contribution, check_contributions, check_dose_count
 from isowarp.errors import InputError
 from isowarp_platform.accounts.access import Action, require
 from isowarp_platform.accounts.models import User
@@ -66,8 +66,7 @@ def request_accumulation(
     """
     require(user, Action.REGISTER, target.patient.department_id)
     check_ready(target, "target")
-    if len(doses) > MAX_FRACTIONS:
-        raise InputError(f"Add at most {MAX_FRACTIONS} doses.")
+    check_dose_count(len(doses))
     for number, choice in enumerate(doses, start=1):
         _check_reaches(choice, target, number)
     check_contributions([_outline(choice) for choice in doses], eqd2=alpha_beta_gy is not None)

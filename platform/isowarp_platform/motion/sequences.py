@@ -53,7 +53,7 @@ def sequence_of(volume: Volume) -> InTime:
 
 def in_time(volumes: Iterable[Volume], member: Volume | None = None) -> InTime:
     """Those that form one sequence with `member`, by default the first, in order of time."""
-    found = describe_together(rows := list(volumes))
+    found = describe_together(rows := list(volumes), member)
     ours = found[member or rows[0]].time
     times = {row: one.time for row, one in found.items() if one.time and ours and one.time.group == ours.group}
     ordered = sorted(times, key=lambda row: times[row].index)

@@ -71,15 +71,18 @@ def describe(volume: Volume) -> dicom.Volume:
     return describe_together([volume])[volume]
 
 
-def describe_together(volumes: Sequence[Volume]) -> dict[Volume, dicom.Volume]:
-    """Volumes of one patient. Those that are frames or phases of one another know their place in time."""
+def describe_together(volumes: Sequence[Volume], needed: Volume | None = None) -> dict[Volume, dicom.Volume]:
+    """Volumes of one patient. Those that are frames or phases of one another know their place in time.
+
+    If only one is `needed`, others whose files form no such volume here are left out.
+    """
     files = {sha256 for volume in volumes for sha256 in volume.files}
     instances = Instance.objects.filter(series_id__in={volume.series_id for volume in volumes}, sha256__in=files)
     contents = dicom.find_volumes(_headers(volumes[0].patient.department_id, instances))
     found = {storage.json_sha256(_slices(one)): one for one in contents.volumes}
-    if not all(volume.sha256 in found for volume in volumes):
+    if not all(volume.sha256 in found for volume in ([needed] if needed else volumes)):
         raise InputError("This version of Isowarp groups the volume's files differently from the one that staged them.")
-    return {volume: found[volume.sha256] for volume in volumes}
+    return {volume: found[volume.sha256] for volume in volumes if volume.sha256 in found}
 
 
 def load_image(volume: Volume) -> Image:

@@ -56,7 +56,7 @@ def worst_places(heat_map: HeatMap, grid: Grid) -> list[list[float]]:
     """LPS centres of the worst patches, worst first. Patches, since a single bad voxel is usually noise."""
     if heat_map.places_mm is not None:
         return [list(place) for place in heat_map.places_mm]
-    steps = np.maximum(1, np.floor(PLACE_SIZE_MM / 3 / np.array(grid.spacing))).astype(int)
+    steps = np.maximum(1, np.floor(PLACE_SIZE_MM / 5 / np.array(grid.spacing))).astype(int)
     sparse = tuple(slice(None, None, step) for step in steps)
     spacing_mm = steps * np.array(grid.spacing)
     region = heat_map.region[sparse]

@@ -70,8 +70,8 @@ def test_a_box_in_a_ramp_has_a_straight_histogram():
     found = histogram(along_z(GRID), BOX)
     assert (found.volume_cc, found.unknown_cc, found.mean_gy) == pytest.approx((8, 0, 30), abs=0.04)
     assert [found.dose_to_percent(p) for p in (95, 50, 5)] == pytest.approx([21, 30, 39], abs=0.25)
-    assert found.dose_to_cc(2) == pytest.approx(35, abs=0.25)
-    assert found.dose_to_cc(9) is None
+    assert (found.cc_receiving(35), found.dose_to_cc(2)) == pytest.approx((2, 35), abs=0.25)
+    assert (found.cc_receiving(0), found.cc_receiving(99), found.dose_to_cc(9)) == (found.at_least_cc[0], 0, None)
 
 
 def test_a_uniform_dose_gives_that_dose_for_every_figure():

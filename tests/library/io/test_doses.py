@@ -20,6 +20,8 @@ def test_plain_gy_need_no_description_and_relative_units_stay_so(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["dose.nii.gz"]
     with pytest.raises(isowarp.InputError, match="relative units"):
         saved(tmp_path, replace(ramp_dose(GRID), units="RELATIVE")).check_absolute()
+    with pytest.raises(isowarp.InputError, match="describes another dose"):
+        saved(tmp_path, ramp_dose(GRID))
 
 
 def test_eqd2_and_unknown_voxels_survive_and_a_lost_mask_is_refused(tmp_path):

@@ -80,8 +80,10 @@ def test_a_result_without_a_list_is_known_by_its_record(tmp_path, caplog):
     with pytest.raises(InputError, match=r"result\.json"):
         prepare_folder(tmp_path, kinds.ACCUMULATION)
     save(tmp_path, kinds.REGISTRATION, "field.nii.gz")
-    assert held(tmp_path) == {"result.json": "new", "field.nii.gz": "new", "registration.dcm": "old"}
-    assert "were kept: registration.dcm" in caplog.text
+    assert held(tmp_path) == {"result.json": "new", "field.nii.gz": "new"}
+    write(tmp_path / "atlas", {"result.json": '{"atlases": []}', "structures/a.nii.gz": "old"})
+    save(tmp_path / "atlas", kinds.SEGMENTATION, "structures/b.nii.gz")
+    assert "were kept: structures/a.nii.gz" in caplog.text
 
 
 def test_a_list_that_names_a_file_outside_its_folder_is_damaged(tmp_path):

@@ -47,18 +47,24 @@ class BreathingModel(Breath):
                 itk.write_field(self.field_at(percent), draft / "fields" / f"phase-{percent:g}.nii.gz")
             notes = write_outlines(self.outlines, image, draft) if self.structures else ()
             if image.provenance and image.modality in ("CT", "CBCT", "MR"):
-                notes += written_as_dicom("mid-position series", lambda: self.save_mid_position(draft / "mid-position"))
+                notes += self.save_mid_position(draft / "mid-position")
             extra = {"measurements": [asdict(item) for item in self.measurements], "notes": notes}
             write_result(draft, kinds.BREATHING, Format.MOTION.stamped(self.record()) | extra)
         return notes
 
-    def save_mid_position(self, folder: Path) -> None:
-        """A DICOM series in the phases' study and frame of reference, and `structures.dcm` on its slices."""
+    def save_mid_position(self, folder: Path) -> tuple[str, ...]:
+        """A DICOM series in the phases' study and frame, and `structures.dcm` on its slices. Returns any refusal."""
+        return written_as_dicom("mid-position series", lambda: self._write_series(folder))
+
+    def _write_series(self, folder: Path) -> tuple[str, ...]:
         source = self.phases.images[self.reference].provenance
         paths = dicom.write_series(self.mid_position, folder, source, description=UNREVIEWED.marked("Mid-position"))
-        if self.structures:
-            series = dicom.scan_files(paths).volumes[0]
-            rt.write_structures(self.outlines, series, folder / "structures.dcm", description="Mid-position")
+        if not self.structures:
+            return ()
+        on_series = (self.outlines, dicom.scan_files(paths).volumes[0], folder / "structures.dcm")
+        return written_as_dicom(
+            "mid-position RTSTRUCT", lambda: rt.write_structures(*on_series, description="Mid-position")
+        )
 
 
 def model_breathing(

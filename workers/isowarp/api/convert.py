@@ -1,7 +1,6 @@
 """DICOM to NIfTI, with an account of every file."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,20 +52,26 @@ def convert(path: str | Path, out: str | Path, progress: Progress | None = None)
     """Write one NIfTI for each image volume, dose and structure found in a DICOM folder, zip or file.
 
     They go under `images/`, `doses/` and `structures/`. A structure lies on the grid of the image it was drawn on.
-    Converting a path again replaces its earlier files. Those of other paths stay, and are never replaced.
+    Converting the same studies from the same path again replaces their earlier files. No others are ever replaced.
     """
     source, out, report = Path(path), Path(out), progress or silent
-    # A hash, because a folder is often named after its patient.
-    kind = Kind(_KIND + hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16])
     report(0, "Reading the files")
     with files_at(source) as files:
         contents = dicom.scan_files(files)
+        kind = _kind_of(source, contents)
         with saving(out, kind) as draft:
             done = _Converter(source, draft, contents).run(report)
     written = [replace(one, path=out / one.path.relative_to(draft)) for one in done.written]
     others = sum(len(names) for key, names in saved_files(out).items() if key.startswith(_KIND) and key != kind.name)
     notes = [f"The folder also holds {others} file{'s' * (others > 1)} converted from other inputs."] if others else []
     return Conversion(written, done.left_out, notes)
+
+
+def _kind_of(source: Path, contents: dicom.Contents) -> Kind:
+    """One path may be refilled for each patient. A hash, because it is often named after the patient."""
+    parts: list[dicom.Volume | dicom.Header] = [*contents.volumes, *contents.objects]
+    studies = sorted({(part.provenance.patient_id, part.provenance.study_uid) for part in parts})
+    return Kind(_KIND + hashlib.sha256(ascii((str(source.resolve()), studies)).encode()).hexdigest()[:16])
 
 
 class _Converter:

@@ -47,6 +47,10 @@ class Histogram:
         """The least dose in the hottest `percent` of the volume, such as D95."""
         return None if self.mean_gy is None else self.dose_to_cc(self.at_least_cc[0] * (percent / 100))
 
+    def cc_receiving(self, dose_gy: float) -> float | None:
+        """The volume that receives at least `dose_gy`, such as V20."""
+        return None if self.mean_gy is None else float(np.interp(dose_gy, self.dose_gy, self.at_least_cc))
+
     def measurements(self) -> tuple[Measurement, ...]:
         doses = {
             ("mean", "Mean"): self.mean_gy,

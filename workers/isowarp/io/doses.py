@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from isowarp.dose.histogram import Histogram
 
 _MARK = "Isowarp dose: "
-_USUAL = ("GY", "PHYSICAL", None)
 
 
 @dataclass(frozen=True)
@@ -40,33 +39,40 @@ def read_dose(path: str | Path) -> Dose:
     if not is_research_file(path := Path(path)):
         return rt.read_dose(path)
     image = replace(itk.read_image(path), modality="RTDOSE")
-    if (description := _description_of(path)).exists():
-        return _as_described(image, description)
-    if (note := itk.read_note(path)).startswith(_MARK):
-        raise InputError(
-            f"The dose is not plain physical Gy ({note.removeprefix(_MARK)}), and {description.name} is not beside it; "
-            "keep the files together, or use its RTDOSE."
-        )
-    return Dose(image)
+    note, description = itk.read_note(path), _description_of(path)
+    if not description.exists():
+        if note.startswith(_MARK):
+            raise InputError(
+                f"The dose is not plain physical Gy ({note.removeprefix(_MARK)}), and {description.name} is not beside "
+                "it; keep the files together, or use its RTDOSE."
+            )
+        return Dose(image)
+    if _note(dose := _as_described(image, description)) != note:
+        raise InputError(f"The file {description.name} describes another dose; delete it if it was left behind.")
+    return dose
 
 
-def save_dose(dose: Dose, path: Path, known_path: Path, *, described: bool = True) -> tuple[str, ...]:
+def save_dose(dose: Dose, path: Path, known_path: Path) -> tuple[str, ...]:
     """Write a dose, and beside it a mask of where it is known if that is not everywhere: ITK reads NaN as 0.
 
-    A dose that is more than physical Gy everywhere also gets a description for `read_dose`, unless `described` is off.
-    Its header says so, and it cannot be read without one.
+    A dose that is more than physical Gy everywhere also gets a description, and its header says that it needs one.
     """
+    itk.write_array(dose.image.voxels, dose.grid, path, note=_note(dose))
     mask, notes = None, []
     if not dose.known.all():
         itk.write_array(dose.known.view(np.uint8), dose.grid, known_path)
         mask = known_path.relative_to(path.parent).as_posix()
         notes.append(f"The dose is unknown, not 0 Gy, where {mask} is 0: {1 - dose.known.mean():.1%} of the grid.")
-    unusual = [word for word in (dose.units, dose.dose_type, mask and "partly unknown") if word not in _USUAL]
-    itk.write_array(dose.image.voxels, dose.grid, path, note=_MARK + ", ".join(map(str, unusual)) if unusual else "")
-    if described and unusual:
+    if _note(dose):
         facts = asdict(_Description(dose.units, dose.dose_type, mask, dose.notes))
         write_record(_description_of(path), Format.DOSE_FILE.stamped(facts))
     return tuple(notes)
+
+
+def _note(dose: Dose) -> str:
+    words = (dose.units, dose.dose_type, "" if dose.known.all() else "partly unknown")
+    unusual = ", ".join(word for word in words if word not in ("GY", "PHYSICAL", ""))
+    return unusual and _MARK + unusual
 
 
 def _description_of(path: Path) -> Path:

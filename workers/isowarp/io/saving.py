@@ -69,13 +69,18 @@ class _Folder:
     def __init__(self, path: Path, kind: Kind) -> None:
         self.path, self.kind, self.others = path, kind, saved_files(path)
         self.earlier = {name for key in (kind.name, *kind.outdates) for name in self.others.pop(key, ())}
-        self.of_others = {name for names in self.others.values() for name in names}
-        self.has_unlisted_result = kind.record not in self.earlier | self.of_others and self._has_record()
+        self.of_others = {name: other for other, names in self.others.items() for name in names}
+        self.has_unlisted_result = kind.record not in {*self.earlier, *self.of_others} and self._has_record()
+        if self.has_unlisted_result:
+            names = {*kind.fixed_names, *kind.patterns}.difference(self.of_others)
+            self.earlier |= {name for name in names if (path / name).is_file()}
 
     def check_free(self, names: set[str]) -> None:
         for name in sorted(names - self.earlier):
             path = self.path / name
-            is_own = self.has_unlisted_result and name not in self.of_others and path.is_file()
+            if other := self.of_others.get(name):
+                raise InputError(f"{path} belongs to another result ({other}); choose another folder.")
+            is_own = self.has_unlisted_result and path.is_file()
             parents = (self.path / parent for parent in PurePath(name).parents)
             blocking = [parent for parent in parents if os.path.lexists(parent) and not parent.is_dir()]
             if blocking or (os.path.lexists(path) and not is_own):
@@ -89,7 +94,7 @@ class _Folder:
         self.check_free(new)
         # Listed before they arrive, so that the next run can clear up after an interruption.
         self._list(self.earlier | new)
-        for name in sorted(self.earlier | (new & {self.kind.record}), key=lambda name: name != self.kind.record):
+        for name in sorted(self.earlier, key=lambda name: name != self.kind.record):
             (self.path / name).unlink(missing_ok=True)
         for name in sorted(new, key=lambda name: name == self.kind.record):
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -112,8 +117,8 @@ class _Folder:
         return isinstance(record, dict) and self.kind.member in record
 
     def _warn_of_leftovers(self, new: set[str]) -> None:
-        paths = (path for pattern in (*self.kind.files, *self.kind.patterns) for path in self.path.glob(pattern))
-        if left := sorted({path.relative_to(self.path).as_posix() for path in paths} - new - self.of_others):
+        paths = (path for pattern in self.kind.patterns for path in self.path.glob(pattern))
+        if left := sorted({path.relative_to(self.path).as_posix() for path in paths} - {*new, *self.of_others}):
             listed = ", ".join(left[:5]) + ", …" * (len(left) > 5)
             logger.warning("These files in %s are not part of the new result, and were kept: %s", self.path, listed)
 

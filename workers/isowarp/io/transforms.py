@@ -14,18 +14,21 @@ def is_reg(path: str | Path) -> bool:
     return not (is_research_file(Path(path)) or Path(path).suffix.lower() in itk.TRANSFORM_SUFFIXES)
 
 
-def read_transform(path: str | Path, fixed: rt.Series, moving: rt.Series, *, source: Role | None = None) -> Transform:
+def read_transform(
+    path: str | Path, fixed: rt.Series, moving: rt.Series, *, source: Role | None = None, is_inverse: bool = False
+) -> Transform:
     """Read an ITK field, an ITK transform or a DICOM REG, as a map from `fixed` to `moving`.
 
-    `source` names the image that a REG moves, for one that does not say.
+    `source` names the image that a REG moves, for one that does not say. A field on the moving image's grid is refused
+    as reversed, unless it `is_inverse`: ITK and ANTs put an inverse on the grid of the field that it undoes.
     """
     if is_reg(path):
         return rt.read_registration(path, fixed, moving, source=source)
     transform = itk.read_transform(path, fixed.grid)
-    if isinstance(transform, DisplacementField) and _is_reversed(transform.grid, fixed, moving):
+    if isinstance(transform, DisplacementField) and not is_inverse and _is_reversed(transform.grid, fixed, moving):
         raise InputError(
             "The field lies on the moving image's grid and not on the fixed one's, so it runs the other way; "
-            "swap the images, or invert it."
+            "swap the images, or if it is an inverse, resample it onto the fixed image's grid."
         )
     return transform
 
