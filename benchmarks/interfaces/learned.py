@@ -40,17 +40,17 @@ class Train(Feature):
 
     def api(self, site: Site, run: int):
         volumes = [site.patient(self.size, "cine").drawn_reference()["reference_id"]]
-        return site.request("/models/motion", name="Timed", volume_ids=volumes, settings={"steps": TRAINING_STEPS})
+        return site.request("/models/motion", name=self.label, volume_ids=volumes, settings={"steps": TRAINING_STEPS})
 
     def page(self, site: Site, page, run: int) -> None:
         page.goto("/models/new/")
         for row in page.locator("tbody tr").all():
             row.locator("select").select_option("training" if self.size in row.inner_text() else "")
-        _name_and_steps(page)
+        _name_and_steps(page, self.label)
 
 
-def _name_and_steps(page) -> None:
-    page.get_by_label("Name").fill("Timed")
+def _name_and_steps(page, name: str) -> None:
+    page.get_by_label("Name").fill(name)
     page.locator("main summary").click()
     page.locator("input[name$=steps]").first.fill(str(TRAINING_STEPS))
 
@@ -67,14 +67,14 @@ class TrainRegistration(Feature):
 
     def api(self, site: Site, run: int):
         given = {"volume_ids": site.two_scans(self.size), "settings": {"steps": TRAINING_STEPS}}
-        return site.request(f"/models/{self.kind}", name="Timed", **given)
+        return site.request(f"/models/{self.kind}", name=self.label, **given)
 
     def page(self, site: Site, page, run: int) -> None:
         page.goto(f"/models/new/?kind={self.kind}&modality=CT")
         wanted = site.two_scans(self.size)
         for box in page.locator("[name=volumes]").all():
             box.set_checked(box.get_attribute("value") in wanted)
-        _name_and_steps(page)
+        _name_and_steps(page, self.label)
 
 
 class TrainXray(TrainRegistration):

@@ -63,7 +63,7 @@ class Site:
         return [self.patient(size, "pair").volume("moving"), self.patient(size, "xrays").volume("ct")]
 
     def model(self, kind: str) -> str | None:
-        return self.listed(f"/models?kind={kind}&search={kind}")[0]["id"] if kind else None
+        return self.listed(f"/models?kind={kind}")[0]["id"] if kind else None
 
     def patient(self, size: str, name: str) -> "Patient":
         return Patient(self, next(one["id"] for one in self.listed("/patients") if one["dicom_id"] == f"{size}-{name}"))

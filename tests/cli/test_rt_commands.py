@@ -77,8 +77,18 @@ def test_convert_repeats_itself_and_keeps_other_inputs_files(case, tmp_path):
     for _ in range(2):
         succeeds("convert", case.fixed / "rd.dcm", "--out", tmp_path)
     assert "also holds 1 file " in succeeds("convert", case.fixed / "rs.dcm", "--out", tmp_path)
-    assert "would be replaced" in str(run("convert", case.moving / "rs.dcm", "--out", tmp_path).exception)
+    assert "belongs to another result" in str(run("convert", case.moving / "rs.dcm", "--out", tmp_path).exception)
     assert len(list(tmp_path.rglob("*.nii.gz"))) == 7
+
+
+def test_convert_keeps_an_earlier_study_that_came_by_the_same_path(case, tmp_path):
+    incoming, out = tmp_path / "incoming.dcm", tmp_path / "out"
+    for study_uid, name in (("1.2.3", "rd.dcm"), ("1.2.4", "rs.dcm")):
+        dataset = pydicom.dcmread(case.fixed / name)
+        dataset.StudyInstanceUID = study_uid
+        dataset.save_as(incoming)
+        succeeds("convert", incoming, "--out", out)
+    assert {path.parent.name for path in out.rglob("*.nii.gz")} == {"doses", "structures"}
 
 
 def test_convert_marks_missing_slices_and_an_image_that_the_structures_do_not_name(case, tmp_path):

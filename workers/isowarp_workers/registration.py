@@ -27,7 +27,7 @@ from isowarp_platform.results.models import Proposal, ProposedVerdict, ResultSta
 from isowarp_platform.results.services import publish_result
 from isowarp_workers.judging import judge_request, save_quality
 from isowarp_workers.outputs import FIELD_FILE, LINEAR_FILE, device_name
-from isowarp_workers.registration_scene import as_scanned, write_scene
+from isowarp_workers.registration_scene import as_scanned, unregistered, write_scene
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,13 @@ def register_volumes(attempt: Attempt) -> None:
     # Each kind of writing keeps one core or the disk busy, so they go on beside each other and the rest.
     with ThreadPoolExecutor(2) as pool:
         transform_saved = pool.submit(_save_transform, folder, found, fixed, moving)
+        before = pool.submit(unregistered, moving, fixed.grid)
         judgement = judge_request(attempt, request, guidance, images, region, found.field)
         attempt.report(0.88, "Saving the result")
         quality, assessment = judgement.quality, judgement.quality.assessment
         warped = assessment.warped if assessment else isowarp.resample(as_scanned(moving), fixed.grid, found.field)
         shown = found.transform if isinstance(found.transform, LinearTransform) else found.field
-        scene_saved = pool.submit(write_scene, folder / "viewer", fixed, moving, warped, shown, quality)
+        scene_saved = pool.submit(write_scene, folder / "viewer", fixed, before.result(), warped, shown, quality)
         warped_saved = pool.submit(itk.write_image, warped, folder / "warped.nii.gz")
         band_notes = save_quality(folder, request, guidance, quality)
         scene_saved.result()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from isowarp.geometry import Image, LinearTransform, Transform
+from isowarp.geometry import Grid, Image, LinearTransform, Transform
 from isowarp.qa.assessment import Assessment
 from isowarp.qa.quality import Quality
 from isowarp.registration.anatomy import field_of_view
@@ -23,15 +23,21 @@ def as_scanned(moving: Image) -> Image:
     return replace(moving, scanned=None if view.all() else view)
 
 
+def unregistered(moving: Image, fixed: Grid) -> Image:
+    """The moving image on the fixed grid, where the scanners put it."""
+    image = as_scanned(moving)
+    return image if image.grid.matches(fixed) else resample(image, fixed)
+
+
 def write_scene(
-    folder: Path, fixed: Image, moving: Image, warped: Image, transform: Transform, quality: Quality
+    folder: Path, fixed: Image, before: Image, warped: Image, transform: Transform, quality: Quality
 ) -> None:
     """A `transform` that is a field lies on the fixed grid."""
-    before, is_linear = as_scanned(moving), isinstance(transform, LinearTransform)
+    is_linear = isinstance(transform, LinearTransform)
     viewing.write_registration(
         folder,
         fixed=fixed,
-        before=before if before.grid.matches(fixed.grid) else resample(before, fixed.grid),
+        before=before,
         warped=warped,
         heat_maps=[*_error_maps(quality), *_criteria_maps(quality.assessment, is_linear)],
         transform=transform,
