@@ -1,30 +1,29 @@
 """Time every feature through the library, the command, the API and the page, cold and warm, at two sizes.
 
 python -m benchmarks.interfaces [--folder FOLDER] [--sizes small large] [--features register ...] [--ways api ...]
-python -m benchmarks.interfaces --added
 
-`--added` measures what the platform adds to a warm job. A `--folder` keeps the inputs, the uploads and the compiled
-programs for another run. The inputs are simulated.
+The way `api` times the library too. A `--folder` keeps the inputs, the uploads and the compiled programs for another
+run. The inputs are simulated.
 """
 
 import argparse
 import os
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.interfaces import ways
-from benchmarks.interfaces.features import CLASSIC, RUNS, WAYS, Feature
+from benchmarks.interfaces.features import CLASSIC, RUNS, Feature
 from benchmarks.interfaces.learned import LEARNED
 from benchmarks.interfaces.site import Site
 
+WAYS = ("command", "api", "page")
 FEATURES = CLASSIC + LEARNED
 MODEL_STEPS = 20
 """A network takes as long however well it was trained."""
@@ -66,44 +65,37 @@ def serving(folder: Path) -> Iterator[Site]:
 
 
 def measure(folder: Path, size: str, features: list[Feature], chosen: list[str]) -> None:
-    seconds: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    seconds: dict[Feature, dict[str, list[float]]] = {feature: {} for feature in features}
 
-    def each(way: str, timer) -> None:
+    def note(feature: Feature, **found: list[float]) -> None:
+        seconds[feature] |= found
+        for way, times in found.items():
+            print(size, way, f"{feature.label}:", *(f"{value:.2f}" for value in times), file=sys.stderr)
+
+    if "command" in chosen:
         for feature in features:
-            if way not in feature.ways:
-                continue
-            seconds[feature.label][way] = timer(feature)
-            print(size, way, feature.label, *(f"{value:.2f}" for value in seconds[feature.label][way]), file=sys.stderr)
-
-    for way in chosen:
-        if way in ("command", "library"):
-            each(way, getattr(ways, f"by_{way}"))
-        elif way == "api":
-            with serving(folder) as site:
-                each(way, partial(ways.by_api, site))
-        else:
-            with serving(folder) as site, ways.browsing(site) as page:
-                each(way, partial(ways.by_page, site, page))
-    print(f"\n| {size.capitalize()} inputs: cold / warm, in s | {' | '.join(chosen)} |\n{'|---' * (1 + len(chosen))}|")
-    for label, row in seconds.items():
-        print(f"| {label} |", *(f"{_cell(row.get(way))} |" for way in chosen), flush=True)
+            note(feature, command=ways.by_command(feature))
+    if "api" in chosen:
+        with serving(folder) as site:
+            for feature in features:
+                note(feature, **ways.in_turns(site, feature))
+    if "page" in chosen:
+        with serving(folder) as site, ways.browsing(site) as page:
+            for feature in filter(attrgetter("is_served"), features):
+                note(feature, page=ways.by_page(site, page, feature))
+    print(f"\n| {size.capitalize()} inputs | Command | Library | API | Page | The platform adds |\n{'|---' * 6}|")
+    for feature, times in seconds.items():
+        print(row(feature, times), flush=True)
 
 
-def _cell(seconds: list[float] | None) -> str:
-    return " / ".join(f"{value:.1f}" for value in seconds) if seconds else "none"
-
-
-def measure_added(folder: Path, size: str, features: list[Feature]) -> None:
-    print(f"\n| {size.capitalize()} inputs, in s | Library | API | Added | Least to most |\n{'|---' * 5}|")
-    with serving(folder) as site:
-        for feature in features:
-            if "api" in feature.ways and feature.is_job:
-                library, api = np.transpose(ways.in_turns(site, feature))
-                medians = " | ".join(f"{np.median(values):.1f}" for values in (library, api, api - library))
-                print(
-                    f"| {feature.label} | {medians} | {min(api - library):.1f} to {max(api - library):.1f} |",
-                    flush=True,
-                )
+def row(feature: Feature, times: dict[str, list[float]]) -> str:
+    found = (times.get(way) for way in ("command", "library", "api", "page"))
+    cells = [f"{each[0]:.1f} / {np.median(each[1:]):.1f}" if each else "" for each in found]
+    added = ""
+    if feature.is_job and "api" in times:
+        turns = np.subtract(times["api"], times["library"])[1:]
+        added = f"{np.median(turns):z.1f} ({turns.min():z.1f} to {turns.max():z.1f})".replace("-", "\N{MINUS SIGN}")
+    return f"| {' | '.join([feature.label, *cells, added])} |"
 
 
 def main() -> None:
@@ -113,7 +105,6 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=("small", "large"), default=["small", "large"])
     parser.add_argument("--features", nargs="*", choices=names, default=names)
     parser.add_argument("--ways", nargs="*", choices=WAYS, default=list(WAYS))
-    parser.add_argument("--added", action="store_true")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).resolve()
@@ -127,10 +118,7 @@ def main() -> None:
             with TemporaryDirectory(dir=folder) as outputs:
                 kinds = [kind for kind in FEATURES if kind.__name__.lower() in given.features]
                 features = [kind(size, folder / size / "inputs", Path(outputs)) for kind in kinds]
-                if given.added:
-                    measure_added(folder / size, size, features)
-                else:
-                    measure(folder / size, size, features, given.ways)
+                measure(folder / size, size, features, given.ways)
 
 
 if __name__ == "__main__":

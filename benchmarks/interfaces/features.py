@@ -7,7 +7,6 @@ from benchmarks.interfaces.site import Site
 
 RUNS = 6
 """The platform does not stage a file or register an atlas twice, so those features get a new input for each run."""
-WAYS = ("command", "library", "api", "page")
 ORGANS = ("Tumour", "Right lung", "Left lung", "Heart", "Liver")
 STUDY = {"deformations": 20, "estimates": 0, "pairs": 0}
 TRIAL = "breathing"
@@ -22,7 +21,8 @@ class Feature:
     label: str
     model = ""
     """The kind of trained model that it uses."""
-    ways = WAYS
+    is_served = True
+    """Whether the API and the pages offer it."""
     is_job = True
     """Whether the API does the library's work, so that their times can be compared."""
 
@@ -295,7 +295,7 @@ class Calibrate(Feature):
 class Commission(Feature):
     """It makes its own phantoms, with 6 mm voxels for the small size and 3 mm for the large."""
 
-    label, ways = "Commission, one trial", ("command", "library")
+    label, is_served, is_job = "Commission, one trial", False, False
 
     def library(self, run: int) -> None:
         isowarp.commission([TRIAL], coarse=self.size == "small").save(self.out)

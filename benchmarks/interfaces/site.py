@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 BROWSER_CONNECTIONS = 4
-POLL_S = 0.05
+POLL_S = 1.0
+"""As often as a page asks. Asking more often takes the cores from the job, so its end is read from its record."""
 
 
 @dataclass
@@ -28,23 +30,25 @@ class Site:
     def department(self) -> str:
         return self.listed("/departments")[0]["id"]
 
-    def request(self, path: str, **body) -> Callable[[], None]:
+    def request(self, path: str, **body) -> Callable[[], float]:
         """Looking up the IDs is not timed, so the request is made later."""
         return lambda: self.finish(self.api("POST", path, json=body)["job"])
 
-    def finish(self, job: dict) -> None:
+    def finish(self, job: dict) -> float:
+        """When it ended, by `time.time`."""
         while not (job := self.api("GET", f"/jobs/{job['id']}"))["finished_at"]:
             time.sleep(POLL_S)
         if job["state"] != "succeeded":
             raise SystemExit(f"A job of kind {job['kind']} {job['state']}: {job['message']}")
+        return datetime.fromisoformat(job["finished_at"]).timestamp()
 
-    def upload(self, *folders: Path) -> None:
+    def upload(self, *folders: Path) -> float:
         """As the upload page does: one request for each file."""
         path = "/uploads/" + self.api("POST", "/uploads", json={"department_id": self.department})["id"]
         files = [file for folder in folders for file in sorted(folder.rglob("*")) if file.is_file()]
         with ThreadPoolExecutor(BROWSER_CONNECTIONS) as pool:
             list(pool.map(lambda file: self.api("POST", f"{path}/files", files={"file": file.read_bytes()}), files))
-        self.finish(self.api("POST", f"{path}/finish")["job"])
+        return self.finish(self.api("POST", f"{path}/finish")["job"])
 
     def add_library(self, name: str, folder: Path) -> None:
         library = self.api("POST", "/atlas-libraries", json={"department_id": self.department, "name": name})

@@ -1,10 +1,12 @@
-"""The four interfaces. Each runs a feature twice, and returns both times in seconds."""
+"""The four interfaces. Each gives its times in seconds, the cold one first."""
 
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ import psutil
 
 from benchmarks.interfaces.features import RUNS, Feature
 from benchmarks.interfaces.site import Site
-from benchmarks.isolation import in_new_process, timed
+from benchmarks.isolation import new_process, timed
 
 SHOWN = """() => document.readyState == "complete" && !document.querySelector("progress, [aria-busy=true]")"""
 LONGEST_MS = 600_000
@@ -38,28 +40,28 @@ def by_command(feature: Feature) -> list[float]:
     return [cold_s, timed(partial(run, 1, os.environ[CACHE]))[1]]
 
 
-def by_library(feature: Feature) -> list[float]:
+def in_turns(site: Site, feature: Feature) -> dict[str, list[float]]:
+    """The library, in a new process, and the API. They take turns, because the machine's speed drifts."""
+    seconds = defaultdict(list)
+    with new_process() as process:
+        for run in range(RUNS):
+            seconds["library"].append(process.submit(_library_s, feature, run).result())
+            if feature.is_served:
+                seconds["api"].append(_job_s(site, feature, run))
+    return seconds
+
+
+def _library_s(feature: Feature, run: int) -> float:
     os.sync()
-    return in_new_process(_called_twice, feature)
+    return timed(partial(feature.library, run))[1]
 
 
-def _called_twice(feature: Feature) -> list[float]:
-    return [timed(partial(feature.library, run))[1] for run in (0, 1)]
-
-
-def by_api(site: Site, feature: Feature) -> list[float]:
-    """From the request until asking for the job shows that it has succeeded."""
-    return [timed(feature.api(site, run))[1] for run in (0, 1)]
-
-
-def in_turns(site: Site, feature: Feature) -> list[tuple[float, float]]:
-    """Warm times of the library and the API. They take turns, since the machine's speed drifts."""
-
-    def settled(work: Callable[[], object]) -> float:
-        os.sync()
-        return timed(work)[1]
-
-    return [(settled(partial(feature.library, run)), settled(feature.api(site, run))) for run in range(RUNS)][1:]
+def _job_s(site: Site, feature: Feature, run: int) -> float:
+    """From sending the request until the job's result is stored."""
+    request = feature.api(site, run)
+    os.sync()
+    began = time.time()
+    return request() - began
 
 
 def by_page(site: Site, page, feature: Feature) -> list[float]:

@@ -1,6 +1,7 @@
 """The tracking task, for a cine or a marker trace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,13 +51,14 @@ def track_cine(attempt: Attempt) -> None:
             model=usable_model(request),
             progress=progress,
         )
-        attempt.report(0.85, "Preparing the player")
-        _write_player(result, folder)
         regions = enumerate(result.tracker.carrier.regions)
         groups = [{"name": "Breathing signal", "axes": ["Signal"], "first": 0}]
         groups += [{"name": r.name, "axes": ["Left", "Posterior", "Superior"], "first": 1 + 3 * k} for k, r in regions]
-    attempt.report(0.95, "Saving the result")
-    result.save(folder)
+    attempt.report(0.85, "Saving the result")
+    if isinstance(result, Track):
+        _save_with_player(result, folder)
+    else:
+        result.save(folder)
     (folder / "result.json").unlink()  # the result's row is its record, and knows of its review
     _write_series(result, groups, folder / "viewer")
     proposed = propose_for_tracking(request, result.measurements, is_cine=not request.trace)
@@ -87,14 +89,23 @@ def drawn_structures(request: Tracking | Breathing) -> tuple[list[Structure], di
     return [replace(structure, name=row.label) for row, structure in drawn.items()], hashes
 
 
-def _write_player(result: Track, folder: Path) -> None:
+def _save_with_player(result: Track, folder: Path) -> None:
+    frames = zip(result.cine.frames, result.estimated_frames(), result.forecast_frames, strict=True)
+    # Both threads need the backward fields, so they are computed before the second starts.
+    moments = zip(frames, map(result.tracker.carrier.shares, result.backward_nodes), strict=True)
+    with ThreadPoolExecutor(1) as pool:
+        saved = pool.submit(result.save, folder)
+        _write_player(result, moments, folder)
+    saved.result()
+
+
+def _write_player(result: Track, moments: Iterable[player.Shown], folder: Path) -> None:
     cine, carrier = result.cine, result.tracker.carrier
-    frames = zip(cine.frames, result.estimated_frames(), result.forecast_frames, strict=True)
     low, high = np.percentile(cine.frames[result.anchor_frame], (0.5, 99.5)).tolist()
     player.write_player(
         folder / "viewer",
         cine.grid,
-        zip(frames, map(carrier.shares, result.backward_nodes), strict=True),
+        moments,
         (low, high),
         carrier.centres_mm[0] if carrier.regions else cine.grid.centre,
         {

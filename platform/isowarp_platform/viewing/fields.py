@@ -26,11 +26,10 @@ def write_field(folder: Path, transform: Transform, upright: Upright, body: Mask
     if body is not None:
         values[..., 3] = upright.turn(body)[lattice]
     if isinstance(transform, LinearTransform):
-        to_vector = (transform.fixed_to_moving - np.eye(4)) @ grid.index_to_patient
-        components = [row[3] + row[0] * lattice[0] + row[1] * lattice[1] + row[2] * lattice[2] for row in to_vector[:3]]
+        values[..., :3] = transform.displacements_mm(grid, nodes)
     else:
-        components = [upright.turn(transform.displacement_mm[..., c])[lattice] for c in range(3)]
-    values[..., 0], values[..., 1], values[..., 2] = components
+        for component in range(3):
+            values[..., component] = upright.turn(transform.displacement_mm[..., component])[lattice]
     np.save(folder / VALUES, values)
 
     usable = np.flatnonzero(np.isfinite(values[..., 0]) & (values[..., 3] > 0))

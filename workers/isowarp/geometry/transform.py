@@ -1,9 +1,10 @@
 """Transforms. Each maps points of the fixed image to the moving image, in LPS mm."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from isowarp.errors import InputError
 from isowarp.geometry.grid import Grid, Matrix, Points
@@ -22,6 +23,13 @@ class LinearTransform:
             raise InputError("A linear transform is a 4×4 matrix of numbers whose last row is 0, 0, 0, 1.")
         if abs(np.linalg.det(matrix)) < 1e-9:
             raise InputError("The linear transform flattens space, so it cannot be a registration.")
+
+    def displacements_mm(self, grid: Grid, indices: Iterable[ArrayLike]) -> NDArray[np.float32]:
+        """At the lattice of a grid's voxels that has these indices along each axis."""
+        per_index = ((self.fixed_to_moving - np.eye(4)) @ grid.index_to_patient)[:3].T
+        slices, rows, columns = map(np.multiply.outer, indices, per_index)
+        plane = np.asarray(rows[:, None] + columns + per_index[3], np.float32)
+        return np.asarray(plane + slices[:, None, None].astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)

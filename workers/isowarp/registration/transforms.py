@@ -62,7 +62,9 @@ def resample(image: Image, grid: Grid, transform: Transform | None = None, *, la
 
 def field_on(transform: Transform, grid: Grid) -> DisplacementField:
     """Any transform as a displacement field on a grid."""
-    if isinstance(transform, DisplacementField) and transform.grid.matches(grid, tolerance_mm=1e-3):
+    if isinstance(transform, LinearTransform):
+        return DisplacementField(transform.displacements_mm(grid, map(np.arange, grid.shape)), grid)
+    if transform.grid.matches(grid, tolerance_mm=1e-3):
         return transform
     return compose(LinearTransform(), transform, grid)
 
