@@ -6,7 +6,6 @@ python benchmarks/learned.py start                         what starting from th
 python benchmarks/learned.py unfamiliar                    which unlike inputs are detected
 python benchmarks/learned.py brain                         both forms beside the model-based LDDMM methods
 python benchmarks/learned.py speed --ants PYTHON           the hippocampus network beside ANTs SyN, on ten pairs
-python benchmarks/learned.py brain_speed                   the brain's rows on one pair
 
 PYTHON is the interpreter of an environment that has ANTsPy. `--keep DIR` keeps the models for the next run.
 """
@@ -174,8 +173,8 @@ def unfamiliar(options: argparse.Namespace) -> None:
         print(f"  {name}: of {len(cases)} pairs, {both} flagged or refused; {one} if only one image is so", flush=True)
 
 
-def brain(options: argparse.Namespace, count: int | None = None) -> None:
-    cases = [case_of(*pair) for pair in BRAIN_PAIRS[:count]]
+def brain(options: argparse.Namespace) -> None:
+    cases = [case_of(*pair) for pair in BRAIN_PAIRS]
     for form, method in (("svf", StationaryLddmm()), ("epdiff", GeodesicShooting())):
         model = trained(options.keep / f"brain-{form}", BRAIN_TAUGHT, RegistrationTraining(form, steps=BRAIN_STEPS))
         measured("network alone", cases, model=model, refine=False)
@@ -185,12 +184,8 @@ def brain(options: argparse.Namespace, count: int | None = None) -> None:
     measured("the default method", cases)
 
 
-def brain_speed(options: argparse.Namespace) -> None:
-    brain(options, 1)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (hippocampus, ablation, start, unfamiliar, brain, speed, brain_speed)}
+    parts = {part.__name__: part for part in (hippocampus, ablation, start, unfamiliar, brain, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--ants", type=Path)
