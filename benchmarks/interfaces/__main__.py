@@ -110,6 +110,8 @@ def main() -> None:
         folder = (given.folder or Path(scratch)).resolve()
         os.environ.update(ISOWARP_DATA=f"{scratch}/own", ISOWARP_WARM_UP="0")
         os.environ.setdefault(ways.CACHE, str(folder / "compiled"))
+        # In a cache that was named to it, JAX would keep only the slow programs. Isowarp's own keeps them all.
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         from isowarp_platform.startup import configure
 
         configure()

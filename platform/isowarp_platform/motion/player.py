@@ -39,9 +39,9 @@ def write_player(
     folder.mkdir(parents=True, exist_ok=True)
 
     def cut(volumes: Sequence[Voxels]) -> Any:
-        return np.reshape(
-            [upright.turn(v).take(planes, axis) for v in volumes], (-1, *np.insert(size, axis, len(planes)))
-        )
+        """By volume, plane, row and column."""
+        parts = [np.moveaxis(upright.turn(volume), axis, 0)[planes[0] : planes[-1] + 1] for volume in volumes]
+        return np.reshape(parts, (-1, len(planes), *size))
 
     def loops(plane: Voxels) -> list[list[float]]:
         return [loop[:, :2].round(2).ravel().tolist() for loop in trace("", plane[None], Grid((1, *size))).contours]
@@ -49,9 +49,9 @@ def write_player(
     cuts = ((_grey(cut(frames), *window), cut(shares)) for frames, shares in moments)
     for number, chunk in enumerate(_chunks(cuts)):
         for order in range(len(planes)):
-            grey = np.array([frames.take(order, axis + 1) for frames, _ in chunk])
+            grey = np.array([frames[:, order] for frames, _ in chunk])
             (folder / f"plane-{order}-{number}.bin").write_bytes(grey.tobytes())
-            outlines = [[loops(share) for share in shares.take(order, axis + 1)] for _, shares in chunk]
+            outlines = [[loops(share) for share in shares[:, order]] for _, shares in chunk]
             write_json(folder / f"plane-{order}-{number}.json", {"outlines": outlines})
     geometry = {
         "size": size,
