@@ -19,9 +19,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.interfaces import ways
-from benchmarks.interfaces.features import CLASSIC, RUNS, Feature
+from benchmarks.interfaces.features import CLASSIC, RUNS, Feature, Register
 from benchmarks.interfaces.learned import LEARNED
 from benchmarks.interfaces.site import Site
+from benchmarks.isolation import new_process
 
 WAYS = ("command", "api", "page")
 FEATURES = CLASSIC + LEARNED
@@ -72,6 +73,9 @@ def measure(folder: Path, size: str, features: list[Feature], chosen: list[str])
         for way, times in found.items():
             print(size, way, f"{feature.label}:", *(f"{value:.2f}" for value in times), file=sys.stderr)
 
+    if Register not in map(type, features) and (needing := [each for each in features if each.needs_field]):
+        with new_process() as process:
+            process.submit(needing[0].write_field).result()
     if "command" in chosen:
         for feature in features:
             note(feature, command=ways.by_command(feature))

@@ -25,6 +25,8 @@ class Feature:
     """Whether the API and the pages offer it."""
     is_job = True
     """Whether the API does the library's work, so that their times can be compared."""
+    needs_field = False
+    """Whether it reads the field that `Register` leaves."""
 
     def __init__(self, size: str, inputs: Path, outputs: Path) -> None:
         self.size, self.inputs, self.out = size, inputs, outputs / type(self).__name__.lower()
@@ -33,6 +35,9 @@ class Feature:
         self.model_option = ["--model", self.model_folder] if self.model else []
         self.two_scans = [self.moving, inputs / "xrays" / "ct"]
         self.field = outputs / "register" / "field.nii.gz"
+
+    def write_field(self) -> None:
+        isowarp.register(isowarp.read(self.fixed), isowarp.read(self.moving)).save(self.field.parent)
 
     def load(self, loader):
         return loader(self.model_folder) if self.model else None
@@ -119,7 +124,7 @@ class Judge(Feature):
 
 
 class Propagate(Feature):
-    label = "Propagate five structures"
+    label, needs_field = "Propagate five structures", True
 
     def library(self, run: int) -> None:
         fixed, moving = isowarp.read(self.fixed), isowarp.read(self.moving)
@@ -142,7 +147,7 @@ class Propagate(Feature):
 
 
 class Accumulate(Feature):
-    label = "Add two doses"
+    label, needs_field = "Add two doses", True
 
     def library(self, run: int) -> None:
         fixed, doses = (
