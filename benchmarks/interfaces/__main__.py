@@ -53,7 +53,7 @@ def prepare(folder: Path, sizes: list[str]) -> None:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[Site]:
+def serving(folder: Path, *, registered: bool) -> Iterator[Site]:
     """A new server and new workers, on a copy of the prepared installation."""
     from tests.support.platform_server import Server
 
@@ -61,8 +61,12 @@ def serving(folder: Path) -> Iterator[Site]:
         data = shutil.copytree(folder / "data", Path(scratch, "data"))
         os.sync()  # Otherwise the server's writes would wait behind the copy.
         with Server(data, folder / "serve.log", {"admin": (folder / "tokens").read_text()}) as server:
+            site = Site(server)
+            if registered:
+                pair = site.patient(folder.name, "pair")
+                site.request("/registrations", fixed_id=pair.volume("fixed"), moving_id=pair.volume("moving"))()
             ways.wait_until_idle(server.process.pid)
-            yield Site(server)
+            yield site
 
 
 def measure(folder: Path, size: str, features: list[Feature], chosen: list[str]) -> None:
@@ -73,18 +77,19 @@ def measure(folder: Path, size: str, features: list[Feature], chosen: list[str])
         for way, times in found.items():
             print(size, way, f"{feature.label}:", *(f"{value:.2f}" for value in times), file=sys.stderr)
 
-    if Register not in map(type, features) and (needing := [each for each in features if each.needs_field]):
+    lacks_field = Register not in map(type, features) and any(each.needs_field for each in features)
+    if lacks_field:
         with new_process() as process:
-            process.submit(needing[0].write_field).result()
+            process.submit(features[0].write_field).result()
     if "command" in chosen:
         for feature in features:
             note(feature, command=ways.by_command(feature))
     if "api" in chosen:
-        with serving(folder) as site:
+        with serving(folder, registered=lacks_field) as site:
             for feature in features:
                 note(feature, **ways.in_turns(site, feature))
     if "page" in chosen:
-        with serving(folder) as site, ways.browsing(site) as page:
+        with serving(folder, registered=lacks_field) as site, ways.browsing(site) as page:
             for feature in filter(attrgetter("is_served"), features):
                 note(feature, page=ways.by_page(site, page, feature))
     print(f"\n| {size.capitalize()} inputs | Command | Library | API | Page | The platform adds |\n{'|---' * 6}|")
