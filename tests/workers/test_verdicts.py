@@ -17,7 +17,7 @@ from isowarp_platform.jobs.attempts import claim
 from isowarp_platform.results.models import Proposal, Result
 from isowarp_platform.results.services import publish_result
 from isowarp_platform.reviews.services import decide
-from isowarp_workers.derived_verdicts import MAP_FILES, propose_for_dose, propose_for_structures, read_error_maps
+from isowarp_workers.derived_verdicts import MAP_FILES, propose_for_dose, propose_for_structures
 from isowarp_workers.motion_verdicts import propose_for_tracking
 from tests.support.platform_rt import GRID, Scan, finished, registered, staged, two_scans
 from tests.support.reviewable import add_patient, add_queued
@@ -47,27 +47,23 @@ def judged(site, asked):
     return publish
 
 
-def proposal_for(asked, source, carried):
-    return propose_for_structures(asked, source, read_error_maps(source), carried).proposal
-
-
 def test_structures_are_never_proposed_as_better_than_their_registration(asked, judged):
     for verdict in ("pass", "review", "fail"):
-        assert proposal_for(asked, judged(verdict), [LEFT]).verdict == verdict
+        assert propose_for_structures(asked, judged(verdict), [LEFT]).proposal.verdict == verdict
 
 
 def test_a_registration_that_passed_elsewhere_does_not_pass_a_structure_where_it_is_wrong(asked, judged):
     source = judged(left_mm=5)
-    assert proposal_for(asked, source, [RIGHT]).verdict == "pass"
-    proposal = proposal_for(asked, source, [RIGHT, LEFT])
+    assert propose_for_structures(asked, source, [RIGHT]).proposal.verdict == "pass"
+    proposal = propose_for_structures(asked, source, [RIGHT, LEFT]).proposal
     assert (proposal.verdict, proposal.error_mm) == ("review", 5)
     assert proposal.reasons[0] == "Estimated error, Left: 5 mm, over the limit of 3 mm."
     source.accuracy_mm = 0.5
-    assert proposal_for(asked, source, [RIGHT]).verdict == "review"
+    assert propose_for_structures(asked, source, [RIGHT]).proposal.verdict == "review"
 
 
 def test_a_mean_within_tolerance_does_not_hide_a_part_that_is_far_off(asked, judged):
-    proposal = proposal_for(asked, judged(left_mm=np.where(X_MM > 45, 15, 1)), [LEFT])
+    proposal = propose_for_structures(asked, judged(left_mm=np.where(X_MM > 45, 15, 1)), [LEFT]).proposal
     assert (proposal.verdict, proposal.error_mm) == ("review", pytest.approx((15 + 8) / 9))
     assert proposal.reasons[0] == "Beyond the local limit, Left: 11.1%, over the limit of 5%."
 
@@ -75,7 +71,7 @@ def test_a_mean_within_tolerance_does_not_hide_a_part_that_is_far_off(asked, jud
 def test_missing_evidence_never_passes(asked, judged):
     cut, point = Structure("Cut", RIGHT.slabs, note="It is cut."), Structure("Point", points_mm=np.zeros((1, 3)))
     cases = [(judged("", files=()), LEFT), (judged(verified=False), LEFT), (judged(), cut), (judged(), point)]
-    assert {proposal_for(asked, source, [one]).verdict for source, one in cases} == {"review"}
+    assert {propose_for_structures(asked, source, [one]).proposal.verdict for source, one in cases} == {"review"}
 
 
 def test_a_dose_is_judged_where_it_is_high_by_the_worst_of_its_registrations(asked, judged):

@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from isowarp.dose.histogram import Histogram
-from isowarp.geometry import Grid, Image, Voxels
+from isowarp.geometry import Image
 from isowarp.geometry.dose import Dose
 from isowarp.geometry.rasterising import bounding_box, to_mask
 from isowarp.geometry.structures import Structure
@@ -41,28 +41,10 @@ class Proposed:
     versions: dict[str, str]
 
 
-@dataclass(frozen=True)
-class ErrorMaps:
-    error_mm: Voxels
-    bound_mm: Voxels
-    grid: Grid
-
-
-def read_error_maps(source: Result) -> ErrorMaps | None:
-    if not _has_maps(source):
-        return None
-    # As frames, because the bound is not finite where it is unverified, and an image must be.
-    with ThreadPoolExecutor() as pool:
-        ([error], grid, *_), ([bound], *_) = pool.map(partial(read_checked, source, read=itk.read_frames), MAP_FILES)
-    return ErrorMaps(error, bound, grid)
-
-
-def propose_for_structures(
-    request: Computation, source: Result, maps: ErrorMaps | None, carried: Sequence[Structure]
-) -> Proposed:
+def propose_for_structures(request: Computation, source: Result, carried: Sequence[Structure]) -> Proposed:
     """A structure's note says that it was cut short, or that its file was read with doubts."""
     noted = [Finding("review", f"{one.name}: {one.note}") for one in carried if one.note]
-    return _propose(request, {source: "The registration"}, [maps], carried, noted)
+    return _propose(request, {source: "The registration"}, carried, noted)
 
 
 def propose_for_dose(
@@ -81,20 +63,16 @@ def propose_for_dose(
     if not sources:
         findings.append(Finding("pass", "No dose was warped, so no registration's error enters."))
     high = trace(HIGH_DOSE, dose.image.voxels > dose.image.voxels.max() / 2, dose.grid)
-    return _propose(request, sources, map(read_error_maps, sources), [high, *histograms], findings)
+    return _propose(request, sources, [high, *histograms], findings)
 
 
 def _propose(
-    request: Computation,
-    sources: Mapping[Result, str],
-    maps: Iterable[ErrorMaps | None],
-    structures: Sequence[Structure],
-    own: Iterable[Finding],
+    request: Computation, sources: Mapping[Result, str], structures: Sequence[Structure], own: Iterable[Finding]
 ) -> Proposed:
     profile = profile_in_force(request.patient.department_id)
     needs_mm = [mm for mm in (request.accuracy_mm, *(source.accuracy_mm for source in sources)) if mm]
     tolerances = profile.tolerances_for(min(needs_mm, default=None))
-    errors = _worst_of_each(one for each in maps if each for one in _errors_inside(each, structures, tolerances))
+    errors = _worst_of_each(one for source in sources for one in _errors_inside(source, structures, tolerances))
     measurements = [rules.with_limit(one, tolerances) for one in errors]
     findings = [*_inherited(sources), *rules.about_measurements(measurements, tolerances), *own]
     estimates = [one for one in measurements if one.name.startswith("estimate:") and one.value is not None]
@@ -126,8 +104,12 @@ def _has_maps(source: Result) -> bool:
     return all(name in source.file_hashes for name in MAP_FILES)
 
 
-def _errors_inside(stored: ErrorMaps, structures: Sequence[Structure], tolerances: Tolerances) -> Iterator[Measurement]:
-    error, bound, grid = stored.error_mm, stored.bound_mm, stored.grid
+def _errors_inside(source: Result, structures: Sequence[Structure], tolerances: Tolerances) -> Iterator[Measurement]:
+    if not _has_maps(source):
+        return
+    # As frames, because the bound is not finite where it is unverified, and an image must be.
+    with ThreadPoolExecutor() as pool:
+        ([error], grid, *_), ([bound], *_) = pool.map(partial(read_checked, source, read=itk.read_frames), MAP_FILES)
     for structure in structures:
         box = bounding_box(structure, grid) if structure.has_volume else None
         if box is None or not (inside := to_mask(structure, part := grid.cropped(box))).any():

@@ -24,28 +24,26 @@ from isowarp_workers.outputs import device_name, stored_transform
 
 def propagate_structures(attempt: Attempt) -> None:
     from isowarp.api.structures import propagate  # it brings JAX, which a staging worker never needs
-    from isowarp_workers.derived_verdicts import propose_for_structures, read_error_maps
+    from isowarp_workers.derived_verdicts import propose_for_structures
 
     request = Derivation.objects.get(id=attempt.job.subject_id)
     registration = Registration.objects.get(propagations=request)
     source = Result.objects.get(job_id=registration.job_id)
     attempt.report(0.02, "Loading the structures and the registration")
+    drawn, fixed = load_structures(request.structures.all()), load_image(request.target)
+    carried = propagate(
+        [replace(structure, name=row.label) for row, structure in drawn.items()],
+        fixed,
+        describe(registration.moving),
+        stored_transform(source, fixed.grid),
+        different_patients=True,  # Staging settled whose they are, perhaps by joining two spellings of a name.
+        progress=between(attempt.report, 0.2, 0.7),
+    )
+    attempt.report(0.7, "Reading the registration's error inside the structures")
     folder = attempt.scratch / "result"
     with ThreadPoolExecutor(1) as pool:
-        transform = pool.submit(stored_transform, source, describe(request.target).grid)
-        maps = pool.submit(read_error_maps, source)
-        drawn, fixed = load_structures(request.structures.all()), load_image(request.target)
-        carried = propagate(
-            [replace(structure, name=row.label) for row, structure in drawn.items()],
-            fixed,
-            describe(registration.moving),
-            transform.result(),
-            different_patients=True,  # Staging settled whose they are, perhaps by joining two spellings of a name.
-            progress=between(attempt.report, 0.2, 0.7),
-        )
-        attempt.report(0.7, "Reading the registration's error inside the structures")
         saved = pool.submit(_save, folder, carried, fixed)
-        proposed = propose_for_structures(request, source, maps.result(), list(carried))
+        proposed = propose_for_structures(request, source, list(carried))
     volumes = [
         replace(_volume(str(row.id), row.label, drawn[row], after), structure=row.label)
         for row, after in zip(drawn, carried, strict=True)
